@@ -1,0 +1,1 @@
+"""Name what is in an image without a list of classes."""

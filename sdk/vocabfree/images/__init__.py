@@ -1,0 +1,1 @@
+"""From what users pass as an image to upright RGB pixels."""

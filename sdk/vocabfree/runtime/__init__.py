@@ -1,0 +1,1 @@
+"""Threads, event loops and the on-disk cache."""

@@ -1,0 +1,1 @@
+"""Where captions and the label memory are kept."""

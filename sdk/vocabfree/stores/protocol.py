@@ -1,0 +1,109 @@
+"""What the SDK asks of a store: shelves of records, found by id or by nearest vector.
+
+A store knows nothing of what captions or memories mean. One store object is used from several threads and event
+loops (asyncio and trio) at once, and never blocks a loop. Every failure is a `StoreError`.
+"""
+
+import json
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+from vocabfree.arrays import Floats
+
+Kind: TypeAlias = Literal["captions", "names", "memories", "corrections", "pins"]
+SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "memories", "corrections"})
+
+_ID_SPACE = uuid.UUID("6f0c1b1e-5d0a-4c57-9a53-0b6f3f1d7c42")
+
+
+def record_id(*parts: str) -> str:
+    """A UUID derived from content, so that writing the same thing twice changes nothing."""
+    return str(uuid.uuid5(_ID_SPACE, json.dumps(parts)))
+
+
+class Shelf(NamedTuple):
+    """One tenant's records of one kind. No call ever sees or changes another shelf, even under equal ids."""
+
+    namespace: str
+    kind: Kind
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Record:
+    """`id` is a UUID, `payload` is JSON, and `vector` has length 1 and may come back at half precision.
+
+    Records of the `SEARCHED_KINDS` always have a vector.
+    """
+
+    id: str
+    vector: Floats | None = None
+    payload: Mapping[str, Any] = field(default_factory=dict)
+    domain: str = ""
+
+
+class Hit(NamedTuple):
+    record: Record
+    similarity: float
+
+
+class Page(NamedTuple):
+    records: list[Record]
+    cursor: str | None  # None after the last page
+
+
+class VectorSpace(NamedTuple):
+    """The encoder whose vectors a store holds. Only `identity` is compared; `model` is for messages."""
+
+    identity: str
+    dimensions: int
+    model: str
+
+
+@runtime_checkable
+class Store(Protocol):
+    """`domains=None` means every domain, and an empty collection means none.
+
+    A write that has returned is durable, and every later call sees it, from any process that shares the store.
+    """
+
+    async def bind(self, space: VectorSpace) -> None:
+        """Make a new store for this encoder, or raise `IncompatibleStoreError` if it holds another's vectors."""
+
+    async def space(self) -> VectorSpace | None:
+        """The encoder that the store records, or None. An existing store can be read and deleted from unbound."""
+
+    async def writable(self) -> bool:
+        """False if writes would raise `ReadOnlyStoreError`."""
+
+    async def put(self, shelf: Shelf, records: Sequence[Record]) -> None:
+        """Add records, replacing those of the same id."""
+
+    async def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
+        """Those of the records that exist, by id."""
+
+    async def search(
+        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None = None
+    ) -> list[list[Hit]]:
+        """For each row of `queries`, the `k` records of highest inner product, best first, with their vectors."""
+
+    async def scan(
+        self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
+    ) -> Page:
+        """One page of records with their vectors, in an order of the store's choosing."""
+
+    async def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
+        """Remove records by id, and return how many there were."""
+
+    async def clear(self, shelf: Shelf, domains: Collection[str] | None = None) -> int:
+        """Remove whole domains, and return how many records they had."""
+
+    async def counts(self, shelf: Shelf) -> dict[str, int]:
+        """The number of records in each domain that has any."""
+
+    async def shelves(self) -> list[Shelf]:
+        """Every shelf that has records."""
+
+    async def aclose(self) -> None:
+        """Let go of files and connections. A later call opens them again."""
