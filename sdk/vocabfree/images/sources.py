@@ -1,0 +1,77 @@
+"""What counts as an image, what it is called, and finding images in folders. Imports nothing heavy."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, Union
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+# Pillow's name for each format that is opened, and the extensions that a folder walk picks up.
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "PNG": (".png", ".apng"),
+    "WEBP": (".webp",),
+    "AVIF": (".avif", ".avifs"),
+    "HEIF": (".heic", ".heif", ".heics", ".heifs", ".hif"),
+    "GIF": (".gif",),
+    "TIFF": (".tif", ".tiff"),
+    "BMP": (".bmp",),
+}
+_EXTENSIONS = frozenset(extension for extensions in FORMATS.values() for extension in extensions)
+
+
+class SupportsArray(Protocol):
+    """A NumPy array, or anything that NumPy can turn into one."""
+
+    def __array__(self) -> Any: ...
+
+
+ImageSource: TypeAlias = Union[
+    str, os.PathLike[str], bytes, bytearray, memoryview, IO[bytes], "Image.Image", SupportsArray
+]
+
+
+def source_name(image: ImageSource) -> str | None:
+    """The path as given, or the file name of an open file or a PIL image, or None."""
+    if isinstance(image, str | os.PathLike):
+        return os.fsdecode(image)
+    if hasattr(image, "__array__"):  # the `name` of a labelled array is no file name
+        return None
+    name = getattr(image, "filename", None) or getattr(image, "name", None)
+    return os.fsdecode(name) if name and isinstance(name, str | bytes | os.PathLike) else None
+
+
+def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
+    """Yield the paths in the order given, with each folder replaced by the images under it, sorted by name.
+
+    Hidden entries and files of other extensions are skipped. A missing path, a broken link and a folder that cannot
+    be listed are yielded themselves, so that decoding reports each as one failure and the other images go on.
+    """
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where permission is lacking
+            yield from _walk(path, visited=set())
+        else:
+            yield path
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+    try:
+        real_folder = folder.resolve()
+        if real_folder in visited:
+            return
+        visited.add(real_folder)
+        names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError:
+        yield folder
+        return
+    for path in (folder / name for name in names):
+        has_image_extension = path.suffix.lower() in _EXTENSIONS
+        try:
+            if path.is_dir():
+                yield from _walk(path, visited)
+            elif has_image_extension and (path.is_file() or not path.exists()):
+                yield path
+        except OSError:
+            yield path
