@@ -1,0 +1,101 @@
+"""spaCy's small English model: the installed one, or else its official release, fetched once into the cache."""
+
+import hashlib
+import importlib.util
+import io
+import os
+import threading
+import time
+import zipfile
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from vocabfree.errors import MissingDependencyError, ModelError
+from vocabfree.runtime.cache import cached_folder
+
+if TYPE_CHECKING:
+    from spacy.language import Language
+    from spacy.tokens import Doc
+
+MODEL = "en_core_web_sm"
+RELEASE = f"{MODEL}-3.8.0"
+URL = f"https://github.com/explosion/spacy-models/releases/download/{RELEASE}/{RELEASE}-py3-none-any.whl"
+SHA256 = "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85"
+MAX_BYTES = 32 * 2**20
+MAX_SECONDS = 300.0
+MAX_SILENCE_SECONDS = 20.0
+
+_lock = threading.Lock()
+
+
+def tag(texts: Sequence[str]) -> list["Doc"]:
+    """The texts with parts of speech and lemmas. Calls take turns, as spaCy's vocabulary changes while it works."""
+    with _lock:
+        return list(_language().pipe(texts, batch_size=128))
+
+
+@cache
+def _language() -> "Language":
+    source = find_model()
+    import spacy
+
+    try:
+        return spacy.load(source, exclude=["parser", "ner", "senter"])
+    except (OSError, ValueError) as error:
+        raise _missing(f"{source} does not load ({error})") from error
+
+
+def find_model() -> str | Path:
+    """The model's folder, fetching it if need be."""
+    installed = importlib.util.find_spec(MODEL)
+    if installed and installed.origin:
+        return MODEL
+    try:
+        return cached_folder(f"spacy/{RELEASE}", _fetch) / MODEL / RELEASE
+    except ModelError as error:
+        raise _missing(f"it cannot be cached ({error})") from error
+
+
+def _fetch(folder: Path) -> None:
+    import requests
+
+    # Read here because huggingface_hub looks only once, on import.
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in {"1", "ON", "TRUE", "YES"}:
+        raise _missing("HF_HUB_OFFLINE forbids fetching it")
+    mirror = os.environ.get("VOCABFREE_SPACY_URL")
+    # A mirror's address may hold a password, so neither it nor the errors that quote it are shown.
+    origin = "VOCABFREE_SPACY_URL" if mirror else URL
+    try:
+        wheel = b"".join(_download(mirror or URL, origin))
+    except requests.HTTPError as error:
+        raise _missing(f"{origin} answered with status {error.response.status_code}") from None
+    except requests.RequestException as error:
+        raise _missing(f"fetching it from {origin} failed ({type(error).__name__})") from None
+    if hashlib.sha256(wheel).hexdigest() != SHA256:
+        raise _missing(f"the file at {origin} is not the official {RELEASE} wheel (its SHA-256 differs)")
+    with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
+        archive.extractall(folder, [name for name in archive.namelist() if name.startswith(f"{MODEL}/{RELEASE}/")])
+
+
+def _download(url: str, origin: str) -> Iterator[bytes]:
+    import requests
+
+    deadline, size = time.monotonic() + MAX_SECONDS, 0
+    with requests.get(url, stream=True, timeout=MAX_SILENCE_SECONDS) as response:
+        response.raise_for_status()
+        for chunk in response.iter_content(2**14):
+            size += len(chunk)
+            if size > MAX_BYTES:
+                raise _missing(f"the file at {origin} is larger than {MAX_BYTES:,} bytes")
+            if time.monotonic() > deadline:
+                raise _missing(f"fetching it from {origin} took more than {MAX_SECONDS:g} seconds")
+            yield chunk
+
+
+def _missing(reason: str) -> MissingDependencyError:
+    return MissingDependencyError(
+        f"Finding names in captions needs spaCy's {MODEL} model, and {reason}. "
+        f"Install it with: python -m spacy download {MODEL}"
+    )

@@ -1,0 +1,218 @@
+"""Text files and tables as people and spreadsheets save them: the rows they meant, or an error that names the cause."""
+
+import csv
+import gzip
+import io
+import os
+import re
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from vocabfree.errors import CaptionError
+
+PathLike = str | os.PathLike[str]
+Numbered = tuple[int, str]
+Record = tuple[int, list[str]]
+
+MAX_LINE_LENGTH = 1_000_000
+MAX_TITLE_ROWS = 5
+HEAD_LINES = 100
+NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+_DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
+_SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
+# Programs write TSV without quoting, so a cell may merely begin with a quotation: "Open" sign on a door.
+_QUOTATION_IN_TSV = re.compile(r'(?:^|\t) *"(?:[^"\t]|"")*+"[^\t\r\n]')
+# Apostrophes already in front count too, which is what makes the escape reversible.
+_FORMULA = re.compile(r"'*[=+\-@\uff1d\uff0b\uff0d\uff20\s]")
+
+
+class NoHeaderError(CaptionError):
+    """No line near the top of a table names the required columns."""
+
+
+def escape_cell(text: str) -> str:
+    """The text as a cell that a spreadsheet will not run as a formula. `read_table` undoes it."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def unescape_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def is_gzip(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".gz"
+
+
+def extension(path: PathLike) -> str:
+    """The extension that tells the format: `.csv` for `Parts.CSV.gz`."""
+    return Path(Path(path).stem if is_gzip(path) else path).suffix.lower()
+
+
+def column_key(name: str) -> str:
+    """A column's name without its case, spacing and byte-order mark."""
+    return "_".join(re.findall(r"[^\s_\-\ufeff]+", name.casefold()))
+
+
+@contextmanager
+def open_bytes(path: PathLike) -> Iterator[BinaryIO]:
+    try:
+        with gzip.open(path) if is_gzip(path) else Path(path).open("rb") as file:
+            yield cast(BinaryIO, file)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise CaptionError(f"{path} is not a whole gzip file: {error}. Copy or compress it again.") from error
+    except OSError as error:
+        raise CaptionError(f"Cannot read {path}: {error.strerror or error}.") from error
+
+
+def numbered_lines(path: PathLike) -> Iterator[Numbered]:
+    """Every line with its number and its line ending."""
+    # Bad bytes pass as surrogates, so that the error can name their line.
+    with open_bytes(path) as file, io.TextIOWrapper(file, "utf-8-sig", "surrogateescape", newline="") as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), start=1):
+            if NOT_TEXT.search(line):
+                raise CaptionError(
+                    f'{path}, line {number}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+                )
+            if len(line) > MAX_LINE_LENGTH:
+                raise CaptionError(f"{path}, line {number}: longer than {MAX_LINE_LENGTH:,} characters. Split it.")
+            yield number, line
+
+
+def read_lines(path: PathLike) -> Iterator[str]:
+    """The lines that are not blank, stripped."""
+    return (text for _, line in numbered_lines(path) if (text := line.lstrip("\ufeff").strip()))
+
+
+def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+    """The rows of a CSV or TSV file. Each has every required and optional column, stripped, and "" where empty."""
+    table = Table(path)
+    header = table.find_header(required, optional)
+    yield from table.rows(header, required, optional)
+
+
+@dataclass(frozen=True)
+class Header:
+    """A table's column names, as `column_key` spells them, and the line before its first row."""
+
+    line: int
+    delimiter: str
+    columns: list[str]
+
+
+class Table:
+    """One pass over a CSV or TSV file, with its first lines held back to work out the layout."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        self._rest = numbered_lines(path)
+        self._head = list(islice(self._rest, HEAD_LINES))
+        self.delimiters = sorted(_DELIMITERS, key=lambda each: each != ("\t" if extension(path) == ".tsv" else ","))
+        if self._head and (declared := _SEP_LINE.fullmatch(self._head[0][1])) and declared[1] != '"':
+            self.delimiters = [declared[1]]
+            del self._head[0]
+
+    def sample(self, delimiter: str) -> list[Record]:
+        """The first lines that are not blank, each split on its own, forgiving bad quotes."""
+        limit = csv.field_size_limit()
+        split = ((number, _split([line[:limit]], delimiter, strict=False)) for number, line in self._head)
+        return [(number, cells) for number, cells in split if any(cells)]
+
+    def find_header(self, required: Sequence[str], optional: Sequence[str]) -> Header:
+        needed, wanted = set(map(column_key, required)), set(map(column_key, [*required, *optional]))
+        candidates = [
+            Header(number, delimiter, columns)
+            for delimiter in self.delimiters
+            for number, cells in self.sample(delimiter)
+            if needed <= set(columns := [column_key(cell) for cell in cells])
+        ]
+        if not candidates:
+            first = next((line.strip() for _, line in self._head if line.strip()), None)
+            found = "it is empty" if first is None else f"it begins with {first[:80]!r}"
+            raise NoHeaderError(f"{self.path} needs a header row that names {', '.join(map(repr, required))}; {found}.")
+        header = min(candidates, key=lambda each: (-len(wanted & set(each.columns)), each.line))
+        self._check_titles(header)
+        check_columns(f"{self.path}, line {header.line}", header.columns, wanted)
+        return header
+
+    def rows(self, header: Header, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+        empty = dict.fromkeys([*required, *optional], "")
+        places = {name: header.columns.index(key) for name in empty if (key := column_key(name)) in header.columns}
+        fewest = max((places[name] + 1 for name in required), default=0)
+        for number, cells in self._records(header):
+            if not any(cells) or _repeats(header, cells):
+                continue
+            if problem := _misfit(header, cells, fewest):
+                raise CaptionError(f"{self.path}, line {number}: {problem}")
+            yield empty | {name: unescape_cell(cells[place]) for name, place in places.items() if place < len(cells)}
+
+    def _check_titles(self, header: Header) -> None:
+        """Rows above the header are dropped, so they must not be data, as they are after sorting a whole sheet."""
+        width = sum(map(bool, header.columns))
+        above = [(number, cells) for number, cells in self.sample(header.delimiter) if number < header.line]
+        for count, (number, cells) in enumerate(above, start=1):
+            if count > MAX_TITLE_ROWS or sum(map(bool, cells)) >= max(width, 2):
+                raise CaptionError(
+                    f"{self.path}, line {number}: this looks like data, but the header is below it, on line "
+                    f"{header.line}. Make the header the first line."
+                )
+
+    def _records(self, header: Header) -> Iterator[Record]:
+        lines = (pair for pair in chain(self._head, self._rest) if pair[0] > header.line)
+        # A file whose lines end in CRLF has them inside its cells too.
+        ending = next((line[len(line.rstrip("\r\n")) :] for _, line in self._head), "") or "\n"
+        for number, line in lines:
+            try:
+                cells = _split(chain([line], (more for _, more in lines)), header.delimiter, strict=True)
+            except csv.Error as error:
+                raise CaptionError(
+                    f"{self.path}, line {number}: a quote is not closed at the end of its cell ({error}). "
+                    'Put the whole cell in quotes, and write a quote inside it as "".'
+                ) from error
+            yield number, [cell.replace(ending, "\n") for cell in cells]
+
+
+def check_columns(where: str, columns: Sequence[str], wanted: Iterable[str]) -> None:
+    """Refuse names that would make a wanted column ambiguous, or leave it out unnoticed."""
+    for name in wanted:
+        if columns.count(name) > 1:
+            raise CaptionError(f"{where}: there are two columns called {name!r}. Rename one.")
+        if name not in columns and f"{name}s" in columns:
+            raise CaptionError(f"{where}: the column '{name}s' would be ignored. Rename it to {name!r}, or remove it.")
+
+
+def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> list[str]:
+    """The cells of the first record, which takes further lines only while a quote is open."""
+    rest = iter(lines)
+    line = next(rest).lstrip("\ufeff")
+    if '"' not in line or (delimiter == "\t" and _QUOTATION_IN_TSV.search(line)):
+        cells = line.split(delimiter)
+    else:
+        cells = next(csv.reader(chain([line], rest), delimiter=delimiter, skipinitialspace=True, strict=strict))
+    return [cell.strip() for cell in cells]
+
+
+def _repeats(header: Header, cells: list[str]) -> bool:
+    """Files joined end to end have their header again further down."""
+    return len(cells) == len(header.columns) and all(
+        column_key(cell) == column for cell, column in zip(cells, header.columns, strict=True)
+    )
+
+
+def _misfit(header: Header, cells: list[str], fewest: int) -> str | None:
+    """Why the cells cannot be matched to the columns, if they cannot."""
+    width, mark = len(header.columns), _DELIMITERS.get(header.delimiter, repr(header.delimiter))
+    named = max(place + 1 for place, column in enumerate(header.columns) if column)
+    # Even an empty extra cell counts: under `caption,label`, the row `a dog, running,` has no label.
+    if (len(cells) > width and any(cells[1:])) or any(cells[named:]):
+        return f"{len(cells)} cells where the table has {named}. Put quotes around text that contains a {mark}."
+    if len(cells) < fewest:
+        return f"only {len(cells)} of the table's {named} cells. Put quotes around text that contains a line break."
+    if len(cells) == 1 < named and any(cells[0].count(other) == named - 1 for other in _DELIMITERS):
+        return f"the cells are not separated by a {mark} as in the header. Separate them so, or end the row with one."
+    return None
