@@ -1,0 +1,143 @@
+"""Transactions on a store's SQLite file, from any thread."""
+
+import os
+import sqlite3
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from vocabfree.errors import ReadOnlyStoreError
+from vocabfree.stores.protocol import VectorSpace
+from vocabfree_adapters.folder import layout
+from vocabfree_adapters.folder.forking import GATE
+
+_LOG_BYTES_KEPT = 16 << 20
+
+
+class _Access(NamedTuple):
+    """How to open the file. A connection is used again only while this stays the same."""
+
+    mode: str
+    inode: int
+    modified: int = 0
+
+
+_Idle = list[tuple[_Access, sqlite3.Connection]]
+
+
+class Database:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._file = folder / layout.DATABASE
+        self._idle: _Idle = []
+        self._writer = threading.Lock()  # SQLite's own waiting sleeps and polls.
+        weakref.finalize(self, _close_all, self._idle)
+
+    def exists(self) -> bool:
+        """Whether the store has been made. Raises if something else is in its place."""
+        if self._file.exists():
+            return True
+        layout.refuse_foreign(self.folder)
+        return False
+
+    def writable(self) -> bool:
+        if self._file.exists():
+            return _may_write(self._file) and _may_write(self.folder)
+        return _may_write(next(path for path in (self.folder, *self.folder.parents) if path.exists()))
+
+    def create(self, space: VectorSpace) -> None:
+        self.require_writable()
+        with GATE.no_fork():
+            layout.create(self.folder, space)
+
+    def require_writable(self) -> None:
+        if not self.writable():
+            raise ReadOnlyStoreError(f"{self.folder} is read-only. Allow writing to it, or choose another folder.")
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One consistent snapshot, which never waits for a writer."""
+        with self._connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def writing(self, flush: bool = True) -> Iterator[sqlite3.Connection]:
+        """All or nothing. Without `flush` the commit survives the process's death, but maybe not a power cut."""
+        self.require_writable()
+        with self._connection() as connection, self._writer:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
+            connection.execute("BEGIN IMMEDIATE")
+            with connection:
+                yield connection
+
+    def empty_log(self) -> None:
+        """Cut the write-ahead log to nothing, since it holds old copies of what was deleted."""
+        with self._connection() as connection, self._writer:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def close(self) -> None:
+        _close_all(self._idle)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        with GATE.no_fork():
+            access = self._access()
+            connection = self._take_idle(access) or self._connect(access)
+            try:
+                yield connection
+                connection.rollback()
+            except BaseException:
+                connection.close()
+                raise
+            self._idle.append((access, connection))
+
+    def _access(self) -> _Access:
+        status = self._file.stat()
+        if _may_write(self._file) and _may_write(self.folder):
+            return _Access("mode=rw", status.st_ino)
+        with suppress(FileNotFoundError):
+            return _Access("mode=ro", status.st_ino, Path(f"{self._file}-wal").stat().st_ino)
+        # No writer has the store open. SQLite cannot make its lock file here, so it must be told that nothing changes.
+        return _Access("immutable=1", status.st_ino, status.st_mtime_ns)
+
+    def _take_idle(self, access: _Access) -> sqlite3.Connection | None:
+        with suppress(IndexError):
+            while True:
+                opened_as, connection = self._idle.pop()
+                if opened_as == access:
+                    return connection
+                connection.close()
+        return None
+
+    def _connect(self, access: _Access) -> sqlite3.Connection:
+        GATE.close_before_fork(self)
+        connection = sqlite3.connect(
+            f"{self._file.as_uri()}?{access.mode}",
+            uri=True,
+            timeout=layout.WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            layout.check_format(connection, self.folder)
+            connection.execute("PRAGMA secure_delete = ON")
+            connection.execute("PRAGMA temp_store = MEMORY")
+            connection.execute(f"PRAGMA journal_size_limit = {_LOG_BYTES_KEPT}")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+
+def _may_write(path: Path) -> bool:
+    return os.access(path, os.W_OK, effective_ids=os.access in os.supports_effective_ids)
+
+
+def _close_all(idle: _Idle) -> None:
+    with suppress(IndexError):
+        while True:
+            idle.pop()[1].close()

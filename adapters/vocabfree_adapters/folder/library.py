@@ -1,0 +1,30 @@
+"""The FAISS module, which is optional and slow to import."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from vocabfree.errors import MissingDependencyError
+
+
+def load_faiss() -> Any:
+    try:
+        import faiss
+        from faiss import IndexFlatIP  # noqa: F401  Removing one of two FAISS wheels leaves an empty package.
+    except ImportError as error:
+        raise MissingDependencyError(
+            "A store in a folder needs FAISS. Run: pip install 'vocabfree[cpu]' (or 'vocabfree[gpu]' for CUDA)."
+        ) from error
+    return faiss
+
+
+@contextmanager
+def threads_for(query_count: int) -> Iterator[None]:
+    """Use at most one OpenMP thread a query, since idle ones spin. The setting is the calling thread's alone."""
+    faiss = load_faiss()
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(max(1, min(before, query_count)))
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)

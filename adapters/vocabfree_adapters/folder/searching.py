@@ -1,0 +1,176 @@
+"""Nearest records: candidates from memory, checked and scored against one snapshot of the database."""
+
+import os
+import threading
+from collections.abc import Collection, Sequence
+from sqlite3 import Connection
+
+import numpy as np
+
+from vocabfree.arrays import Floats, top_indices
+from vocabfree.stores.in_memory import check_vectors
+from vocabfree.stores.protocol import Hit, Shelf
+from vocabfree_adapters.folder import tables
+from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows
+from vocabfree_adapters.folder.database import Database
+from vocabfree_adapters.folder.indexing import Indexer
+from vocabfree_adapters.folder.tables import LAST_SEQ, Ints, ShelfState
+from vocabfree_adapters.folder.tuning import Tuning
+
+_EXACT_BYTES_KEPT = 512 << 20
+_SELECTIONS_KEPT = 8
+_QUERIES_AT_ONCE = 64
+_ROWS_A_READ = 4096
+_RESCORED_FOR_A_HIT = 10
+
+
+class _View:
+    """What this process has loaded of one shelf. Snapshots begin under `lock`, so it is never ahead of one."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.token = b""
+        self.segments: dict[str, CompressedRows] = {}
+        # Under None, the records that no segment has. Under a set of domain ids, all the records of those domains.
+        self.exact: dict[frozenset[int] | None, ExactRows] = {}
+
+    def drop_stale(self, state: ShelfState | None) -> None:
+        if state is None or state.token != self.token:
+            self.token, self.segments, self.exact = state.token if state else b"", {}, {}
+        else:
+            self.segments = {e.file: self.segments[e.file] for e in state.segments if e.file in self.segments}
+
+    def exact_rows(
+        self, connection: Connection, state: ShelfState, selection: frozenset[int] | None, live: int, dimensions: int
+    ) -> ExactRows:
+        after = state.indexed_up_to if selection is None else 0
+        rows = self.exact.pop(selection, None)
+        if rows is None or rows.after != after or rows.size > 1.5 * live + 64:
+            rows = ExactRows(dimensions, after)
+        seqs = tables.seqs_between(connection, state.id, selection, rows.last + 1, LAST_SEQ)
+        for start in range(0, len(seqs), _ROWS_A_READ):
+            rows.append(tables.rows_at(connection, seqs[start : start + _ROWS_A_READ], dimensions))
+        if len(self.exact) == _SELECTIONS_KEPT:
+            del self.exact[next(iter(self.exact))]
+        self.exact[selection] = rows
+        return rows
+
+    def exact_bytes(self) -> int:
+        return sum(rows.nbytes for rows in list(self.exact.values()))
+
+
+class Searcher:
+    def __init__(self, database: Database, indexer: Indexer, tuning: Tuning) -> None:
+        self._database = database
+        self._indexer = indexer
+        self._tuning = tuning
+        self.close()
+
+    def close(self) -> None:
+        self._views: dict[Shelf, _View] = {}
+        self._lock = threading.Lock()
+        self._pid = os.getpid()
+
+    def search(self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
+        if self._pid != os.getpid():
+            self.close()  # The parent's threads may have held locks.
+        with self._lock:
+            view = self._views[shelf] = self._views.pop(shelf, None) or _View()
+        with view.lock:
+            before = view.exact_bytes()
+            batches = (queries[i : i + _QUERIES_AT_ONCE] for i in range(0, len(queries), _QUERIES_AT_ONCE))
+            hits = [row for batch in batches for row in self._search_view(view, shelf, batch, k, domains)]
+            if not view.token:
+                with self._lock:
+                    self._views.pop(shelf, None)
+            elif view.exact_bytes() > before:
+                self._drop_least_used()
+        return hits
+
+    def _search_view(
+        self, view: _View, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None
+    ) -> list[list[Hit]]:
+        while True:
+            with self._database.reading() as connection:
+                dimensions = tables.space(connection).dimensions
+                check_vectors(queries, (len(queries), dimensions))
+                state = tables.state(connection, shelf)
+                view.drop_stale(state)
+                counts = state.select(domains) if state else {}
+                if state is None or not counts or k < 1:
+                    return [[] for _ in queries]
+                total, domain_ids = sum(counts.values()), frozenset(counts)
+                if state.segments and total < self._tuning.exact_rows:
+                    exact = view.exact_rows(connection, state, domain_ids, total, dimensions)
+                    return self._best(connection, exact, [], queries, min(k, total), counts)
+                missing = [entry for entry in state.segments if entry.file not in view.segments]
+                if not missing:
+                    exact = view.exact_rows(connection, state, None, state.unindexed, dimensions)
+                    return self._best(connection, exact, list(view.segments.values()), queries, min(k, total), counts)
+            for entry in missing:  # This is slow, so it happens between snapshots.
+                if segment := self._indexer.load(state.id, entry):
+                    view.segments[entry.file] = CompressedRows(segment)
+
+    def _best(
+        self,
+        connection: Connection,
+        exact: ExactRows,
+        segments: Sequence[CompressedRows],
+        queries: Floats,
+        k: int,
+        counts: dict[int, int],
+    ) -> list[list[Hit]]:
+        domain_ids = frozenset(counts)
+        share = self._tuning.scanned_rows / sum(counts.values())
+        rescored = max(self._tuning.rescored_rows, _RESCORED_FOR_A_HIT * k)
+        surplus = 1
+        while True:
+            found = [exact.search(queries, k * surplus, domain_ids)]
+            gone = np.empty(0, np.int64)
+            if segments:
+                estimates = [segment.search(queries, rescored * surplus, domain_ids, share) for segment in segments]
+                scored, gone = _rescore(connection, queries, _merge(estimates, rescored * surplus))
+                found.append(scored)
+            scores, seqs = _merge(found, k * surplus)
+            proposed = np.unique(seqs[np.isfinite(scores)])
+            records = tables.records_at(connection, proposed)
+            if len(records) == len(proposed) and not len(gone) and surplus == 1:
+                return [
+                    [Hit(records[seq], score) for score, seq in zip(*row, strict=True) if score > -np.inf]
+                    for row in zip(scores.tolist(), seqs.tolist(), strict=True)
+                ]
+            gone = np.concatenate([gone, np.setdiff1d(proposed, list(records))])
+            exact.forget(gone)
+            for segment in segments:
+                segment.forget(gone)
+            surplus = 4 * surplus if len(gone) > len(proposed) / 2 else 1  # Get through a mass of deletions quickly.
+
+    def _drop_least_used(self) -> None:
+        with self._lock:
+            total = sum(view.exact_bytes() for view in self._views.values())
+            for view in list(self._views.values())[:-1]:
+                if total > _EXACT_BYTES_KEPT and view.lock.acquire(blocking=False):
+                    total -= view.exact_bytes()
+                    view.exact = {}
+                    view.lock.release()
+
+
+def _merge(found: Sequence[Candidates], k: int) -> Candidates:
+    if len(found) == 1:
+        return found[0]
+    scores, seqs = (np.concatenate(column, axis=1) for column in zip(*found, strict=True))
+    best = top_indices(scores, k)
+    return Candidates(np.take_along_axis(scores, best, axis=1), np.take_along_axis(seqs, best, axis=1))
+
+
+def _rescore(connection: Connection, queries: Floats, estimates: Candidates) -> tuple[Candidates, Ints]:
+    """True scores for the candidates, and those among them that have been deleted."""
+    result = Candidates(np.full(estimates.scores.shape, -np.inf, np.float32), np.zeros_like(estimates.seqs))
+    gone = []
+    for number, query in enumerate(queries):
+        wanted = estimates.seqs[number][np.isfinite(estimates.scores[number])]
+        rows = tables.rows_at(connection, wanted, len(query))
+        result.scores[number, : len(rows.seqs)] = rows.vectors.astype(np.float32) @ query
+        result.seqs[number, : len(rows.seqs)] = rows.seqs
+        gone.append(np.setdiff1d(wanted, rows.seqs, assume_unique=True))
+    return result, np.unique(np.concatenate(gone))

@@ -1,0 +1,184 @@
+"""The SQL for shelves, records and segments. Every function runs inside the caller's transaction."""
+
+import json
+from collections.abc import Collection, Sequence
+from sqlite3 import Connection
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocabfree.stores.protocol import Page, Record, Shelf, VectorSpace
+
+Ints = NDArray[np.int64]
+HALF = np.dtype("<f2")
+LAST_SEQ = 2**63 - 1
+
+_LISTED = "(SELECT value FROM json_each(?))"
+_RECORDS = "SELECT seq, id, vector, payload, (SELECT name FROM domains WHERE id = domain) FROM records"
+
+
+class NewRow(NamedTuple):
+    id: str
+    domain: str
+    payload: str
+    vector: bytes | None
+
+
+class Rows(NamedTuple):
+    """What searching needs to know of some records, in order of `seq`."""
+
+    seqs: Ints
+    domains: Ints
+    vectors: NDArray[np.float16]
+
+
+class SegmentEntry(NamedTuple):
+    """An index of the `size` records that were in a range of `seq`, of which `live` remain."""
+
+    first: int
+    last: int
+    file: str
+    size: int
+    trained: int  # The size when its codebook was trained.
+    live: int
+
+
+class ShelfState(NamedTuple):
+    id: int
+    token: bytes  # Unlike the id, it differs between a deleted store and a new one at the same path.
+    domains: dict[str, tuple[int, int]]  # Each name's id and number of records.
+    segments: list[SegmentEntry]
+
+    @property
+    def indexed_up_to(self) -> int:
+        return self.segments[-1].last if self.segments else 0
+
+    @property
+    def unindexed(self) -> int:
+        return sum(live for _, live in self.domains.values()) - sum(entry.live for entry in self.segments)
+
+    def select(self, domains: Collection[str] | None) -> dict[int, int]:
+        """The number of records by domain id, for those of the domains that exist."""
+        return dict(self.domains[name] for name in (self.domains if domains is None else self.domains.keys() & domains))
+
+
+def space(connection: Connection) -> VectorSpace:
+    return VectorSpace(*connection.execute("SELECT identity, dimensions, model FROM space").fetchone())
+
+
+def shelves(connection: Connection) -> list[Shelf]:
+    return [Shelf(*row) for row in connection.execute("SELECT namespace, kind FROM shelves ORDER BY id")]
+
+
+def state(connection: Connection, shelf: Shelf) -> ShelfState | None:
+    """None if the shelf is empty."""
+    found = connection.execute("SELECT id, token FROM shelves WHERE namespace = ? AND kind = ?", shelf).fetchone()
+    if found is None:
+        return None
+    shelf_id, token = found
+    domains = connection.execute("SELECT name, id, live FROM domains WHERE shelf = ?", [shelf_id])
+    segments = connection.execute(
+        "SELECT first, last, file, size, trained, live FROM segments WHERE shelf = ? ORDER BY first", [shelf_id]
+    )
+    return ShelfState(shelf_id, token, {row[0]: row[1:] for row in domains}, [SegmentEntry(*row) for row in segments])
+
+
+def put(connection: Connection, shelf: Shelf, rows: Sequence[NewRow]) -> None:
+    """The ids in `rows` must differ. A record that is already there unchanged is left alone."""
+    shelf_id = _find_or_add(connection, "shelves", "namespace", "kind", shelf)
+    names = dict.fromkeys(row.domain for row in rows)
+    domain_ids = {name: _find_or_add(connection, "domains", "shelf", "name", (shelf_id, name)) for name in names}
+    values = [(shelf_id, row.id, domain_ids[row.domain], row.payload, row.vector) for row in rows]
+    replaced = connection.executemany(
+        "DELETE FROM records WHERE shelf = ? AND id = ? AND (domain, payload, vector) IS NOT (?, ?, ?)", values
+    ).rowcount
+    connection.executemany(
+        "INSERT INTO records (shelf, id, domain, payload, vector) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values
+    )
+    if replaced:
+        _drop_empty(connection, shelf_id)
+
+
+def get(connection: Connection, shelf_id: int, ids: Sequence[str]) -> dict[str, Record]:
+    query = f"{_RECORDS} WHERE shelf = ? AND id IN {_LISTED}"
+    return {row[1]: _record(row) for row in connection.execute(query, [shelf_id, json.dumps(list(ids))])}
+
+
+def records_at(connection: Connection, seqs: Ints) -> dict[int, Record]:
+    query = f"{_RECORDS} WHERE seq IN {_LISTED}"
+    return {row[0]: _record(row) for row in connection.execute(query, [json.dumps(seqs.tolist())])}
+
+
+def scan(connection: Connection, shelf_id: int, domain_ids: Collection[int] | None, after: int, limit: int) -> Page:
+    scope, value = _scope(shelf_id, domain_ids)
+    query = f"{_RECORDS} WHERE {scope} AND seq > ? ORDER BY seq LIMIT ?"
+    found = connection.execute(query, [value, after, min(limit + 1, LAST_SEQ)]).fetchall()
+    return Page([_record(row) for row in found[:limit]], str(found[limit - 1][0]) if len(found) > limit else None)
+
+
+def seqs_between(
+    connection: Connection, shelf_id: int, domain_ids: Collection[int] | None, first: int, last: int, limit: int = -1
+) -> Ints:
+    scope, value = _scope(shelf_id, domain_ids)
+    query = f"SELECT seq FROM records WHERE {scope} AND seq BETWEEN ? AND ? ORDER BY seq LIMIT ?"
+    return np.fromiter((seq for (seq,) in connection.execute(query, [value, first, last, limit])), np.int64)
+
+
+def rows_at(connection: Connection, seqs: Ints, dimensions: int) -> Rows:
+    """Those of the records that still exist."""
+    query = f"SELECT seq, domain, vector FROM records WHERE seq IN {_LISTED} ORDER BY seq"
+    found = connection.execute(query, [json.dumps(seqs.tolist())]).fetchall()
+    found_seqs, domains, vectors = zip(*found, strict=True) if found else ((), (), ())
+    matrix = np.frombuffer(b"".join(vectors), HALF).reshape(len(found), dimensions)
+    return Rows(np.array(found_seqs, np.int64), np.array(domains, np.int64), matrix)
+
+
+def delete(connection: Connection, shelf_id: int, ids: Sequence[str]) -> int:
+    query = f"DELETE FROM records WHERE shelf = ? AND id IN {_LISTED}"
+    count = connection.execute(query, [shelf_id, json.dumps(list(ids))]).rowcount
+    _drop_empty(connection, shelf_id)
+    return count
+
+
+def delete_some(connection: Connection, shelf_id: int, domain_ids: Collection[int], limit: int) -> int:
+    query = f"DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE domain IN {_LISTED} LIMIT ?)"
+    count = connection.execute(query, [json.dumps(list(domain_ids)), limit]).rowcount
+    _drop_empty(connection, shelf_id)
+    return count
+
+
+def register_segment(connection: Connection, shelf_id: int, entry: SegmentEntry) -> None:
+    """Replace the segment that starts at the same place. Records may have gone since `entry` was built."""
+    connection.execute(
+        "INSERT OR REPLACE INTO segments SELECT :shelf, :first, :last, :file, :size, :trained, count(*) "
+        "FROM records WHERE shelf = :shelf AND seq BETWEEN :first AND :last",
+        {"shelf": shelf_id, **entry._asdict()},
+    )
+    _drop_empty(connection, shelf_id)
+
+
+def segment_files(connection: Connection) -> set[str]:
+    return {file for (file,) in connection.execute("SELECT file FROM segments")}
+
+
+def _scope(shelf_id: int, domain_ids: Collection[int] | None) -> tuple[str, int | str]:
+    return ("shelf = ?", shelf_id) if domain_ids is None else (f"domain IN {_LISTED}", json.dumps(list(domain_ids)))
+
+
+def _find_or_add(connection: Connection, table: str, first: str, second: str, values: Sequence[object]) -> int:
+    found = connection.execute(f"SELECT id FROM {table} WHERE {first} = ? AND {second} = ?", values).fetchone()
+    insert = f"INSERT INTO {table} ({first}, {second}) VALUES (?, ?)"
+    return int(found[0] if found else connection.execute(insert, values).lastrowid or 0)
+
+
+def _drop_empty(connection: Connection, shelf_id: int) -> None:
+    connection.execute("DELETE FROM domains WHERE shelf = ? AND live = 0", [shelf_id])
+    connection.execute("DELETE FROM segments WHERE shelf = ? AND live = 0", [shelf_id])
+    connection.execute("DELETE FROM shelves WHERE id = ? AND id NOT IN (SELECT shelf FROM domains)", [shelf_id])
+
+
+def _record(row: tuple[Any, ...]) -> Record:
+    _, record_id, blob, payload, domain = row
+    vector = None if blob is None else np.frombuffer(blob, HALF).astype(np.float32)
+    return Record(record_id, vector, json.loads(payload), domain)
