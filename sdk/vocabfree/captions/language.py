@@ -7,16 +7,18 @@ import os
 import threading
 import time
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from vocabfree.errors import MissingDependencyError, ModelError
 from vocabfree.runtime.cache import cached_folder
 
 if TYPE_CHECKING:
     from spacy.language import Language
+    from spacy.pipeline import Lemmatizer
     from spacy.tokens import Doc
 
 MODEL = "en_core_web_sm"
@@ -34,6 +36,29 @@ def tag(texts: Sequence[str]) -> list["Doc"]:
     """The texts with parts of speech and lemmas. Calls take turns, as spaCy's vocabulary changes while it works."""
     with _lock:
         return list(_language().pipe(texts, batch_size=128))
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """The lower-case dictionary words that come with the model."""
+
+    nouns: frozenset[str]
+    adjectives: frozenset[str]
+    verbs: frozenset[str]
+    irregular_singulars: Mapping[str, Sequence[str]]
+
+
+@cache
+def lexicon() -> Lexicon:
+    with _lock:
+        tables = cast("Lemmatizer", _language().get_pipe("lemmatizer")).lookups
+    index = tables.get_table("lemma_index")
+    return Lexicon(
+        nouns=frozenset(index["noun"]),
+        adjectives=frozenset(index["adj"]),
+        verbs=frozenset(index["verb"]),
+        irregular_singulars=tables.get_table("lemma_exc")["noun"],
+    )
 
 
 @cache
