@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from types import Iterator, MappingProxyType
+from types import MappingProxyType
 
 from vocabfree.captions.cleaning import clean, lower_headline
 from vocabfree.captions.language import tag
