@@ -15,7 +15,7 @@ from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreEr
 from vocabfree.stores.in_memory import check_vectors
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
 from vocabfree_adapters.folder import layout
-from vocabfree_adapters.folder.library import load_faiss, threads_for
+from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class _Contents:
             return [[] for _ in queries]
         wanted = min(k, self.size)
         while True:
-            with threads_for(len(queries)):
+            with at_most_threads(len(queries)):
                 _, rows, vectors = self._index.search_and_reconstruct(queries, wanted)
             found = [self._records(*pair) for pair in zip(rows, vectors, strict=True)]
             lacks_captions = any(len(records) < k and ids[-1] >= 0 for records, ids in zip(found, rows, strict=True))

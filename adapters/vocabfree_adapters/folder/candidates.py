@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, top_indices
 from vocabfree_adapters.folder.gpu import GpuCopy
-from vocabfree_adapters.folder.library import load_faiss, threads_for
+from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 from vocabfree_adapters.folder.segment import Segment
 from vocabfree_adapters.folder.tables import Ints, Rows
 
@@ -56,7 +56,7 @@ class ExactRows:
         self.size, self.last = end, int(rows.seqs[-1])
 
     def search(self, queries: Floats, k: int, domain_ids: frozenset[int]) -> Candidates:
-        scores = queries @ self._vectors[: self.size].T
+        scores = _inner_products(queries, self._vectors[: self.size])
         scores[:, ~np.isin(self._domains[: self.size], list(domain_ids))] = -np.inf
         best = top_indices(scores, k)
         return Candidates(np.take_along_axis(scores, best, axis=1), self._seqs[best])
@@ -66,7 +66,7 @@ class ExactRows:
 
 
 class _Filter(NamedTuple):
-    count: int
+    size: int
     bits: NDArray[np.uint8]
 
 
@@ -75,7 +75,7 @@ class CompressedRows:
 
     def __init__(self, segment: Segment) -> None:
         codebook, (self._seqs, self._domains, lists, codes) = segment
-        self._mean, self._projection = codebook.mean, codebook.projection
+        self._mean, self._axes = codebook.mean, np.ascontiguousarray(codebook.projection.T)
         self._index = codebook.cpu_index(lists, codes)
         self._gpu = GpuCopy.of(lambda: codebook.clonable_index(lists, codes))
         self._filters: dict[frozenset[int], _Filter] = {}
@@ -83,10 +83,10 @@ class CompressedRows:
     def search(self, queries: Floats, k: int, domain_ids: frozenset[int], share: float) -> Candidates:
         """The best by estimated score, from about this share of the rows, or more if that gives fewer than `k`."""
         allowed = self._filter(domain_ids)
-        k = min(k, allowed.count)
+        k = min(k, allowed.size)
         if not k:
             return Candidates(np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), np.int64))
-        points = queries @ self._projection
+        points = _inner_products(queries, self._axes)
         probes = math.ceil(min(share, 1) * self._index.nlist)
         scores, rows = self._on_gpu(points, k, allowed, probes) or self._on_cpu(points, k, allowed, probes)
         if probes < self._index.nlist and (rows < 0).any():
@@ -102,8 +102,8 @@ class CompressedRows:
 
     def _on_cpu(self, points: Floats, k: int, allowed: _Filter, probes: int) -> tuple[Floats, Ints]:
         faiss = load_faiss()
-        selector = faiss.IDSelectorBitmap(allowed.bits) if allowed.count < len(self._seqs) else None
-        with threads_for(len(points)):
+        selector = faiss.IDSelectorBitmap(allowed.bits) if allowed.size < len(self._seqs) else None
+        with at_most_threads(len(points)):
             scores, rows = self._index.search(points, k, params=faiss.SearchParametersIVF(nprobe=probes, sel=selector))
         return scores, rows
 
@@ -111,7 +111,7 @@ class CompressedRows:
         """A GPU index takes no filter, so it is asked for more. None if too few of those pass."""
         if self._gpu is None:
             return None
-        wanted = _GPU_SURPLUS * k * len(self._seqs) // allowed.count
+        wanted = _GPU_SURPLUS * k * len(self._seqs) // allowed.size
         found = self._gpu.search(points, wanted, load_faiss().SearchParametersIVF(nprobe=probes))
         if found is None:
             return None
@@ -129,6 +129,11 @@ class CompressedRows:
             mask = np.isin(self._domains, list(domain_ids))
             self._filters[domain_ids] = _Filter(int(mask.sum()), np.packbits(mask, bitorder="little"))
         return self._filters[domain_ids]
+
+
+def _inner_products(queries: Floats, vectors: Floats) -> Floats:
+    """A matrix product wakes BLAS's threads, which costs one query more than it gains when the cores are busy."""
+    return np.asarray(np.vecdot(vectors, queries)[None] if len(queries) == 1 else queries @ vectors.T)
 
 
 def _positions(ordered: Ints, wanted: Ints) -> Ints:

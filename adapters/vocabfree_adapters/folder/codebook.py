@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats
-from vocabfree_adapters.folder.library import load_faiss
+from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 
 Bytes = NDArray[np.uint8]
 Lists = NDArray[np.uint16]
@@ -20,7 +20,7 @@ CODE_BYTES = 96  # The longest code that FAISS searches on a GPU.
 TRAINING_ROWS = 40_000
 _PARTS = 2 * CODE_BYTES  # Four bits each.
 _MOST_LISTS = 1024
-_ROWS_A_LIST = 39  # FAISS warns below this.
+_ROWS_A_LIST = 39
 _PART_TRAINING_ROWS = 4096
 _VARIANCE_KEPT = 0.85
 
@@ -42,10 +42,11 @@ class Codebook(NamedTuple):
         list_count = int(np.clip(len(points) // _ROWS_A_LIST, 1, _MOST_LISTS))
         lists = faiss.Kmeans(width, list_count, niter=8, min_points_per_centroid=1)
         lists.train(points)
-        few = points[np.resize(random.permutation(len(points)), _PART_TRAINING_ROWS)]
+        few = points[np.resize(random.permutation(len(points)), np.clip(len(points), 16, _PART_TRAINING_ROWS))]
         quantizer = faiss.ProductQuantizer(width, _PARTS, 4)
-        quantizer.cp.niter = 8
-        quantizer.train(few - lists.centroids[_nearest(few, lists.centroids)])
+        quantizer.cp.niter, quantizer.cp.min_points_per_centroid = 8, 1
+        with at_most_threads(1):  # These are many tiny jobs, on which threads only wait for each other.
+            quantizer.train(few - lists.centroids[_nearest(few, lists.centroids)])
         return cls(
             mean, projection, lists.centroids, faiss.vector_to_array(quantizer.centroids).reshape(_PARTS, 16, -1)
         )

@@ -22,6 +22,9 @@ _LITTER = {LOCK, _DRAFT, "lost+found", ".DS_Store", ".gitkeep", ".gitignore", "T
 
 # A record's `seq` only grows and is never reused, and a changed record gets a new one. An index therefore stays true
 # for its range of `seq`, except that some of its rows may be gone.
+#
+# When SQLite moves rows between pages it can leave copies behind, which `secure_delete` never finds. So payloads lie in
+# slots that are only appended, or overwritten at the same size, and never move.
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
 BEGIN;
@@ -38,8 +41,10 @@ CREATE TABLE domains (
 );
 CREATE TABLE records (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, shelf INTEGER NOT NULL, domain INTEGER NOT NULL, id TEXT NOT NULL,
-    payload TEXT NOT NULL, vector BLOB, UNIQUE (shelf, id)
+    slot INTEGER NOT NULL, vector BLOB, UNIQUE (shelf, id)
 );
+CREATE TABLE payloads (slot INTEGER PRIMARY KEY, json BLOB NOT NULL);
+CREATE TABLE free_slots (size INTEGER NOT NULL, slot INTEGER NOT NULL, PRIMARY KEY (size, slot)) WITHOUT ROWID;
 CREATE INDEX records_by_shelf ON records (shelf);
 CREATE INDEX records_by_domain ON records (domain);
 CREATE TABLE segments (
@@ -52,6 +57,8 @@ END;
 CREATE TRIGGER record_removed AFTER DELETE ON records BEGIN
     UPDATE domains SET live = live - 1 WHERE id = old.domain;
     UPDATE segments SET live = live - 1 WHERE shelf = old.shelf AND old.seq BETWEEN first AND last;
+    UPDATE payloads SET json = zeroblob(length(json)) WHERE slot = old.slot;
+    INSERT INTO free_slots SELECT length(json), slot FROM payloads WHERE slot = old.slot;
 END;
 COMMIT;
 """

@@ -19,11 +19,11 @@ def load_faiss() -> Any:
 
 
 @contextmanager
-def threads_for(query_count: int) -> Iterator[None]:
-    """Use at most one OpenMP thread a query, since idle ones spin. The setting is the calling thread's alone."""
+def at_most_threads(count: int) -> Iterator[None]:
+    """Limit FAISS's OpenMP threads, since idle ones spin. The setting is the calling thread's alone."""
     faiss = load_faiss()
     before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(max(1, min(before, query_count)))
+    faiss.omp_set_num_threads(max(1, min(before, count)))
     try:
         yield
     finally:

@@ -75,7 +75,7 @@ class Searcher:
         if self._pid != os.getpid():
             self.close()  # The parent's threads may have held locks.
         with self._lock:
-            view = self._views[shelf] = self._views.pop(shelf, None) or _View()
+            view = self._views[shelf] = self._views.pop(shelf, _View())  # The most recently used comes last.
         with view.lock:
             before = view.exact_bytes()
             batches = (queries[i : i + _QUERIES_AT_ONCE] for i in range(0, len(queries), _QUERIES_AT_ONCE))
@@ -170,7 +170,7 @@ def _rescore(connection: Connection, queries: Floats, estimates: Candidates) -> 
     for number, query in enumerate(queries):
         wanted = estimates.seqs[number][np.isfinite(estimates.scores[number])]
         rows = tables.rows_at(connection, wanted, len(query))
-        result.scores[number, : len(rows.seqs)] = rows.vectors.astype(np.float32) @ query
+        result.scores[number, : len(rows.seqs)] = np.vecdot(rows.vectors.astype(np.float32), query)
         result.seqs[number, : len(rows.seqs)] = rows.seqs
         gone.append(np.setdiff1d(wanted, rows.seqs, assume_unique=True))
     return result, np.unique(np.concatenate(gone))

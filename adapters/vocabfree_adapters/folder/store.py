@@ -70,12 +70,12 @@ class FolderStore:
             raise StoreError(f"The store at {self.path} is not bound to an encoder. Call bind() before put().")
 
         def put() -> None:
-            rows = {record.id: _new_row(shelf, record, space.dimensions) for record in records}
+            rows = [_new_row(shelf, record, space.dimensions) for record in records]
             self._ensure_made(space)
             # A memory is written for every image, and losing the last few to a power cut costs nothing.
             with self._database.writing(flush=shelf.kind != "memories") as connection:
                 self._check_space(connection, space)  # The folder may have been replaced since `bind`.
-                tables.put(connection, shelf, list(rows.values()))
+                tables.put(connection, shelf, rows)
                 state = tables.state(connection, shelf)
             if shelf.kind in SEARCHED_KINDS and self._indexer.is_due(state):
                 self._indexer.update(shelf)

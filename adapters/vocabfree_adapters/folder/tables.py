@@ -15,7 +15,10 @@ HALF = np.dtype("<f2")
 LAST_SEQ = 2**63 - 1
 
 _LISTED = "(SELECT value FROM json_each(?))"
-_RECORDS = "SELECT seq, id, vector, payload, (SELECT name FROM domains WHERE id = domain) FROM records"
+_RECORDS = (
+    "SELECT seq, id, vector, (SELECT json FROM payloads WHERE slot = records.slot), "
+    "(SELECT name FROM domains WHERE id = domain) FROM records"
+)
 
 
 class NewRow(NamedTuple):
@@ -85,17 +88,25 @@ def state(connection: Connection, shelf: Shelf) -> ShelfState | None:
 
 
 def put(connection: Connection, shelf: Shelf, rows: Sequence[NewRow]) -> None:
-    """The ids in `rows` must differ. A record that is already there unchanged is left alone."""
+    """A record that is already there unchanged is left alone."""
     shelf_id = _find_or_add(connection, "shelves", "namespace", "kind", shelf)
     names = dict.fromkeys(row.domain for row in rows)
     domain_ids = {name: _find_or_add(connection, "domains", "shelf", "name", (shelf_id, name)) for name in names}
-    values = [(shelf_id, row.id, domain_ids[row.domain], row.payload, row.vector) for row in rows]
-    replaced = connection.executemany(
-        "DELETE FROM records WHERE shelf = ? AND id = ? AND (domain, payload, vector) IS NOT (?, ?, ?)", values
-    ).rowcount
-    connection.executemany(
-        "INSERT INTO records (shelf, id, domain, payload, vector) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", values
-    )
+    replaced = False
+    for row in rows:
+        padded = row.payload.encode().ljust(1 << (len(row.payload) | 63).bit_length())
+        content = (domain_ids[row.domain], padded, row.vector)
+        query = "SELECT domain, json, vector FROM records JOIN payloads USING (slot) WHERE shelf = ? AND id = ?"
+        held = connection.execute(query, [shelf_id, row.id]).fetchone()
+        if held == content:
+            continue
+        if held:
+            connection.execute("DELETE FROM records WHERE shelf = ? AND id = ?", [shelf_id, row.id])
+            replaced = True
+        connection.execute(
+            "INSERT INTO records (shelf, id, domain, slot, vector) VALUES (?, ?, ?, ?, ?)",
+            [shelf_id, row.id, domain_ids[row.domain], _fill_slot(connection, padded), row.vector],
+        )
     if replaced:
         _drop_empty(connection, shelf_id)
 
@@ -170,6 +181,15 @@ def _find_or_add(connection: Connection, table: str, first: str, second: str, va
     found = connection.execute(f"SELECT id FROM {table} WHERE {first} = ? AND {second} = ?", values).fetchone()
     insert = f"INSERT INTO {table} ({first}, {second}) VALUES (?, ?)"
     return int(found[0] if found else connection.execute(insert, values).lastrowid or 0)
+
+
+def _fill_slot(connection: Connection, padded: bytes) -> int:
+    free = connection.execute("SELECT size, slot FROM free_slots WHERE size = ? LIMIT 1", [len(padded)]).fetchone()
+    if free is None:
+        return connection.execute("INSERT INTO payloads (json) VALUES (?)", [padded]).lastrowid or 0
+    connection.execute("DELETE FROM free_slots WHERE size = ? AND slot = ?", free)
+    connection.execute("UPDATE payloads SET json = ? WHERE slot = ?", [padded, free[1]])
+    return int(free[1])
 
 
 def _drop_empty(connection: Connection, shelf_id: int) -> None:
