@@ -105,7 +105,7 @@ async def fill(args: argparse.Namespace) -> None:
 
 
 async def measure(folder: Path, shares: list[float]) -> None:
-    truth = dict(np.load(folder / "truth.npz"))  # noqa: ASYNC240
+    truth = dict(np.load(folder / "truth.npz"))
     queries = truth["queries"]
     store = FolderStore(folder / "store")
     await store.bind(VectorSpace("benchmark", queries.shape[1], "benchmark"))

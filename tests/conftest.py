@@ -1,3 +1,4 @@
+import importlib.util
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,12 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the research data in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def spacy_model():
+    """The folder of spaCy's English model, which tests never fetch."""
+    spec = importlib.util.find_spec("en_core_web_sm")
+    if spec is None:
+        pytest.skip("needs spaCy's model: python -m spacy download en_core_web_sm")
+    return Path(spec.origin).parent

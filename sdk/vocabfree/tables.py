@@ -27,9 +27,10 @@ NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 # Programs write TSV without quoting, so a cell may merely begin with a quotation: "Open" sign on a door.
-_QUOTATION_IN_TSV = re.compile(r'(?:^|\t) *"(?:[^"\t]|"")*+"[^\t\r\n]')
+_QUOTATION_IN_TSV = re.compile(r'(?:(?: *"(?:[^"]|"")*+"|(?! *")[^\t]*+)\t)*+ *"(?:[^"\t]|"")*+" *+[^\t\r\n]')
 # Apostrophes already in front count too, which is what makes the escape reversible.
-_FORMULA = re.compile(r"'*[=+\-@\uff1d\uff0b\uff0d\uff20\s]")
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+_CODE_FENCE = re.compile(r"```\w*\s*")
 
 
 class NoHeaderError(CaptionError):
@@ -77,7 +78,8 @@ def numbered_lines(path: PathLike) -> Iterator[Numbered]:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), start=1):
             if NOT_TEXT.search(line):
                 raise CaptionError(
-                    f'{path}, line {number}: this is not UTF-8 text. Save the file as UTF-8 (in Excel, "CSV UTF-8").'
+                    f"{path}, line {number}: this is not UTF-8 text, or has a NUL byte. "
+                    'Save the file as UTF-8 (in Excel, "CSV UTF-8").'
                 )
             if len(line) > MAX_LINE_LENGTH:
                 raise CaptionError(f"{path}, line {number}: longer than {MAX_LINE_LENGTH:,} characters. Split it.")
@@ -190,7 +192,9 @@ def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> list[str]:
     """The cells of the first record, which takes further lines only while a quote is open."""
     rest = iter(lines)
     line = next(rest).lstrip("\ufeff")
-    if '"' not in line or (delimiter == "\t" and _QUOTATION_IN_TSV.search(line)):
+    if _CODE_FENCE.fullmatch(line):
+        return []
+    if '"' not in line or (delimiter == "\t" and _QUOTATION_IN_TSV.match(line)):
         cells = line.split(delimiter)
     else:
         cells = next(csv.reader(chain([line], rest), delimiter=delimiter, skipinitialspace=True, strict=strict))
@@ -210,7 +214,8 @@ def _misfit(header: Header, cells: list[str], fewest: int) -> str | None:
     named = max(place + 1 for place, column in enumerate(header.columns) if column)
     # Even an empty extra cell counts: under `caption,label`, the row `a dog, running,` has no label.
     if (len(cells) > width and any(cells[1:])) or any(cells[named:]):
-        return f"{len(cells)} cells where the table has {named}. Put quotes around text that contains a {mark}."
+        remedy = f"Put quotes around text that contains a {mark}"
+        return f"{len(cells)} cells where the table has {named}. {remedy}, and give every column a header."
     if len(cells) < fewest:
         return f"only {len(cells)} of the table's {named} cells. Put quotes around text that contains a line break."
     if len(cells) == 1 < named and any(cells[0].count(other) == named - 1 for other in _DELIMITERS):

@@ -12,6 +12,7 @@ _NOISE = re.compile(
     | (?<!\S)(?:\S+@\S+|\S+\.(?:com|net|org|co\.uk)\b\S*|@\w+|/?[ru]/\w+)
     | <[^<>]{0,200}> | \{[^{}]{0,40}\} | \[[^\[\]]{0,20}\] | ⟨[^⟨⟩]{0,40}⟩
     | \b\d{3,}\ ?[x\u00d7]\ ?\d{3,}\b
+    | \b(?:close\ ?-?\ ?ups?|(?:high|low|wide)\ angle(?=\ (?:view|shot)))\b
     | \b(?:royalty[ -]free|stock\ (?:photo|image|picture|vector|illustration|footage|video)\w*)
     """,
     re.IGNORECASE | re.VERBOSE,
@@ -39,13 +40,17 @@ def is_code(word: str) -> bool:
 
 def lower_headline(text: str) -> str:
     """Title Case and ALL CAPS in lower case, as the tagger takes each capitalised word for a proper noun."""
-    long_words = [word for word in _WORD.findall(text) if len(word) > 3 and word.isalpha()]
-    if sum(word[0].isupper() for word in long_words) < 0.8 * len(long_words):
+    words = _WORD.findall(text)
+    long_words = [word for word in words if len(word) > 3 and word.isalpha()]
+    if text[:1].islower() or sum(word[0].isupper() for word in long_words) < 0.8 * len(long_words):
         return text
-    shouted = text.isupper()
-    # One letter stays one letter, so that positions still match the text as typed.
-    return _WORD.sub(lambda word: word[0] if is_code(word[0]) and not shouted else _lower(word[0]), text)
+    shouted = text.isupper() and (len(long_words) > 0 or len(words) > 3)
+    is_product = len(words) <= 5 and any(word.isdigit() for word in words[1:])  # Tesla Model 3
+    if is_product and not shouted:
+        return text
+    return _WORD.sub(lambda word: word[0] if is_code(word[0]) and not shouted else lower_case(word[0]), text)
 
 
-def _lower(word: str) -> str:
+def lower_case(word: str) -> str:
+    """Unlike with `str.lower`, one letter stays one letter, so positions still match the text as typed."""
     return "".join(letter.lower()[0] for letter in word)

@@ -14,9 +14,14 @@ _IDENTIFIER = re.compile(r"[\d#_.-]+|[\da-f-]{8,}|\w+://.+|\S+\.[a-z]\w{1,3}(#\d
 
 def infer_header(table: Table) -> Header | None:
     """The layout, if the first rows leave no doubt about which column holds the captions."""
-    delimiter = table.delimiters[0]
-    if delimiter != "\t":
-        delimiter = next((each for each in table.delimiters if _splits_every_row(table, each)), delimiter)
+    splitting = [each for each in table.delimiters if all(len(cells) > 1 for _, cells in table.sample(each))]
+    # Commas in every line of a .tsv file are only punctuation, unless they set off an id.
+    fallback = table.delimiters[:1] if not splitting or (table.delimiters[0], splitting) == ("\t", [","]) else []
+    layouts = (_layout(table, delimiter) for delimiter in [*splitting, *fallback])
+    return next(filter(None, layouts), None)
+
+
+def _layout(table: Table, delimiter: str) -> Header | None:
     rows = [cells for _, cells in table.sample(delimiter)]
     if not rows:
         return None
@@ -26,10 +31,6 @@ def infer_header(table: Table) -> Header | None:
     if len(texts) != 1 or not _is_sentence(rows[0][texts[0]]):
         return None
     return Header(0, delimiter, ["caption" if place == texts[0] else "id" for place in range(width)])
-
-
-def _splits_every_row(table: Table, delimiter: str) -> bool:
-    return all(len(cells) > 1 for _, cells in table.sample(delimiter))
 
 
 def _is_identifier(cell: str) -> bool:

@@ -1,7 +1,6 @@
 """spaCy's small English model: the installed one, or else its official release, fetched once into the cache."""
 
 import hashlib
-import importlib.util
 import io
 import os
 import threading
@@ -10,6 +9,7 @@ import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -73,8 +73,8 @@ def _language() -> "Language":
 
 
 def find_model() -> str | Path:
-    """The model's folder, fetching it if need be."""
-    installed = importlib.util.find_spec(MODEL)
+    """What to give `spacy.load`: the installed package's name, or a folder in the cache."""
+    installed = find_spec(MODEL)
     if installed and installed.origin:
         return MODEL
     try:
@@ -85,6 +85,7 @@ def find_model() -> str | Path:
 
 def _fetch(folder: Path) -> None:
     import requests
+    import urllib3
 
     # Read here because huggingface_hub looks only once, on import.
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in {"1", "ON", "TRUE", "YES"}:
@@ -96,7 +97,7 @@ def _fetch(folder: Path) -> None:
         wheel = b"".join(_download(mirror or URL, origin))
     except requests.HTTPError as error:
         raise _missing(f"{origin} answered with status {error.response.status_code}") from None
-    except requests.RequestException as error:
+    except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise _missing(f"fetching it from {origin} failed ({type(error).__name__})") from None
     if hashlib.sha256(wheel).hexdigest() != SHA256:
         raise _missing(f"the file at {origin} is not the official {RELEASE} wheel (its SHA-256 differs)")
@@ -110,7 +111,8 @@ def _download(url: str, origin: str) -> Iterator[bytes]:
     deadline, size = time.monotonic() + MAX_SECONDS, 0
     with requests.get(url, stream=True, timeout=MAX_SILENCE_SECONDS) as response:
         response.raise_for_status()
-        for chunk in response.iter_content(2**14):
+        # read1 returns what has arrived, so a server that trickles cannot outlast the deadline.
+        while chunk := response.raw.read1(2**16, decode_content=True):
             size += len(chunk)
             if size > MAX_BYTES:
                 raise _missing(f"the file at {origin} is larger than {MAX_BYTES:,} bytes")

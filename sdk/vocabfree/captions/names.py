@@ -1,16 +1,15 @@
 """The things that a caption names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from vocabfree.captions.terms import Role, Term
-from vocabfree.captions.wordlists import META, VAGUE
+from vocabfree.captions.terms import LONGEST_COMPOUND, Role, Term
+from vocabfree.captions.wordlists import META, QUANTITIES, VAGUE
 
-_LONGEST_COMPOUND = 4
 _LONGEST_PROPER_NAME = 6
 _LONGEST_NAME_IN_CHARACTERS = 80
 
 
-def find_names(terms: Sequence[Term], known: Mapping[str, str]) -> tuple[str, ...]:
+def find_names(terms: Sequence[Term]) -> tuple[str, ...]:
     """The names, main subject first, without repeats."""
     subjects: list[str] = []
     others: list[str] = []
@@ -19,14 +18,15 @@ def find_names(terms: Sequence[Term], known: Mapping[str, str]) -> tuple[str, ..
     for run, end in _compounds(terms):
         following = terms[end] if end < len(terms) else None
         is_aside = end <= opening or (following is not None and following.tag == "POS")
-        if following is not None and following.key == "of" and run[-1].key == "glasses":
+        before_of = run[-1].key if following is not None and following.key == "of" else None
+        if before_of == "glasses":
             subjects.append("glass")
-        else:
+        elif before_of not in QUANTITIES or len(run) > 1:
             (others if is_aside else subjects).extend(_names_in(run))
     names: dict[str, str] = {}
     for name in [*subjects, *others]:
         if 1 < len(name) <= _LONGEST_NAME_IN_CHARACTERS:
-            names.setdefault(name.casefold(), known.get(name.casefold(), name) if " " in name else name)
+            names.setdefault(name.casefold(), name)
     return tuple(names.values())
 
 
@@ -63,7 +63,7 @@ def _continues(run: list[Term], term: Term) -> bool:
 def _names_in(run: list[Term]) -> list[str]:
     while run and not _can_end_name(run):
         run = run[:-1]
-    longest = _LONGEST_PROPER_NAME if any(term.has_capital for term in run) else _LONGEST_COMPOUND
+    longest = _LONGEST_PROPER_NAME if any(term.has_capital for term in run) else LONGEST_COMPOUND
     if len(run) > longest:  # a list of keywords
         return [term.head for term in run if _can_end_name([term])]
     if not run:

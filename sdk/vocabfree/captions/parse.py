@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from types import MappingProxyType
 
 from vocabfree.captions.cleaning import clean, lower_headline
+from vocabfree.captions.known import join_known
 from vocabfree.captions.language import tag
 from vocabfree.captions.names import find_names
-from vocabfree.captions.terms import find_terms
+from vocabfree.captions.terms import LONGEST_COMPOUND, find_terms
 from vocabfree.captions.words import find_words
 
 _BATCH = 256
-_SHORT_CAPTION = 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _parse(texts: Sequence[str], known: Mapping[str, str]) -> Iterator[Parsed]:
     docs = tag([article + lower_headline(text) for article, text in zip(articles, cleaned, strict=True)])
     for text, article, doc in zip(cleaned, articles, docs, strict=True):
         tokens = doc[1:] if article else doc[:]
-        yield Parsed(find_names(find_terms(tokens, text, known), known), find_words(tokens))
+        yield Parsed(find_names(join_known(find_terms(tokens, text), known)), find_words(tokens))
 
 
 def _article(text: str) -> str:
@@ -45,4 +45,4 @@ def _article(text: str) -> str:
     from spacy.lang.en.stop_words import STOP_WORDS
 
     words = text.lower().split()
-    return "the " if 0 < len(words) <= _SHORT_CAPTION and words[0] not in STOP_WORDS else ""
+    return "the " if 0 < len(words) <= LONGEST_COMPOUND and words[0] not in STOP_WORDS else ""

@@ -40,7 +40,13 @@ def read_captions(path: PathLike) -> Iterator[Caption]:
             f"Cannot tell the format of {path}. Its name must end in {', '.join(_READERS)}, with or without .gz; "
             'save a spreadsheet as "CSV UTF-8".'
         )
-    return (Caption(text=text or label, label=label or None) for text, label in reader(path) if text or label)
+    pairs = ((_tidy(text), _tidy(label)) for text, label in reader(path))
+    return (Caption(text=text or label, label=label or None) for text, label in pairs if text or label)
+
+
+def _tidy(text: str) -> str:
+    # Text pasted from a web page has no-break spaces, which would make two labels that look like one.
+    return text.replace("\xa0", " ").strip()
 
 
 def _read_text(path: PathLike) -> Pairs:
@@ -71,12 +77,12 @@ def _read_json_lines(path: PathLike) -> Pairs:
             record = json.loads(line.lstrip("\ufeff"))
         except (ValueError, RecursionError) as error:
             reason = error.msg if isinstance(error, json.JSONDecodeError) else error
-            raise CaptionError(f"{where}: not valid JSON ({reason}). Each line must be one whole object.") from error
+            raise CaptionError(f"{where}: not valid JSON ({reason}). Put one object on each line.") from error
         yield _pair(where, record)
 
 
 def _read_json(path: PathLike) -> Pairs:
-    import ijson
+    import ijson  # type: ignore[import-untyped, unused-ignore]
 
     with open_bytes(path) as file:
         try:
@@ -143,7 +149,7 @@ def _text(where: str, name: str, value: object) -> str:
         return ""
     if not isinstance(value, str) or NOT_TEXT.search(value):
         raise CaptionError(f"{where}: the {name} must be text, not {repr(value)[:80]}.")
-    return value.strip()
+    return value
 
 
 _READERS: dict[str, Callable[[PathLike], Pairs]] = {

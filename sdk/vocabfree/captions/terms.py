@@ -1,6 +1,6 @@
-"""A tagged caption as a row of terms: words, or known names of several words, each with the part it can play."""
+"""A tagged caption as a row of terms, each with the part that it can play in a name."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TYPE_CHECKING
@@ -8,15 +8,19 @@ from typing import TYPE_CHECKING
 from vocabfree.captions.cleaning import is_code
 from vocabfree.captions.language import lexicon
 from vocabfree.captions.singular import singular
-from vocabfree.captions.wordlists import COLOURS, DESCRIPTIVE, SET_PHRASES
+from vocabfree.captions.spelling import in_dictionary, singular_spelling, spelling
+from vocabfree.captions.wordlists import DESCRIPTIVE, DESCRIPTIVE_NOUNS, VAGUE
 
 if TYPE_CHECKING:
     from spacy.tokens import Span, Token
 
-_LONGEST_KNOWN = 6
 _GRAMMAR_TAGS = frozenset({"CC", "DT", "EX", "IN", "MD", "PDT", "POS", "PRP", "PRP$", "RP", "TO", "WDT", "WP", "WRB"})
-_FINITE_VERB_TAGS = frozenset({"VB", "VBD", "VBP", "VBZ"})
+FINITE_VERB_TAGS = frozenset({"VB", "VBD", "VBP", "VBZ"})
+LONGEST_COMPOUND = 4
 _BEFORE_NOUN_TAGS = frozenset({"DT", "JJ", "POS", "PRP$"})
+# Adjectives that end so mostly say what kind a thing is ("hydraulic", "solar"), or how it looks ("rusty", "graceful").
+_KIND_ENDINGS = ("ic", "lar", "near", "ary")
+_LOOK_ENDINGS = ("y", "ed", "ing", "est", "ful", "ish", "less", "ous")
 
 
 class Role(Enum):
@@ -43,23 +47,22 @@ class Term:
         return self.text.casefold() != self.key
 
     @property
+    def is_grammar(self) -> bool:
+        """Whether it is an article, a preposition or the like. "Can" is also a thing, and is often mistagged."""
+        return self.tag in _GRAMMAR_TAGS and self.key != "can"
+
+    @property
     def has_capital(self) -> bool:
         return self.text != self.text.lower()
 
 
-def find_terms(tokens: "Span", typed: str, known: Mapping[str, str]) -> list[Term]:
-    """`typed` is the text that was tagged, with the capitals it had before `lower_headline`."""
-    words = [_word(parts, typed, tokens) for parts in _join_hyphenated(tokens)]
-    words = [_in_context(words, place) for place in range(len(words))]
-    terms, start = [], 0
-    while start < len(words):
-        length, term = _longest_known(words[start : start + _LONGEST_KNOWN], known)
-        terms.append(term)
-        start += length
-    return terms
+def find_terms(tokens: "Span", typed: str) -> list[Term]:
+    """A term for each word. `typed` is the text that was tagged, with the capitals it had before `lower_headline`."""
+    words = [_word(parts, typed, tokens) for parts in _join_parts(tokens)]
+    return _as_bare_name([replace(word, role=_role_in_context(words, place)) for place, word in enumerate(words)])
 
 
-def _join_hyphenated(tokens: "Span") -> Iterator[list["Token"]]:
+def _join_parts(tokens: "Span") -> Iterator[list["Token"]]:
     parts: list[Token] = []
     for token in tokens:
         if parts and (parts[-1].whitespace_ or not _are_one_word(parts[-1].text, token.text)):
@@ -71,8 +74,8 @@ def _join_hyphenated(tokens: "Span") -> Iterator[list["Token"]]:
 
 
 def _are_one_word(left: str, right: str) -> bool:
-    """The tokenizer splits "t-shirt" at the hyphen and "10mm" at the unit."""
-    return (left[-1].isalnum() and right == "-") or ((left == "-" or left.isdigit()) and right[0].isalnum())
+    """The tokenizer splits "t-shirt", "10mm" and "can't"."""
+    return (left[-1].isalnum() and right == "-") or ((left == "-" or left[-1].isalnum()) and right[0].isalnum())
 
 
 def _word(parts: list["Token"], typed: str, caption: "Span") -> Term:
@@ -80,132 +83,96 @@ def _word(parts: list["Token"], typed: str, caption: "Span") -> Term:
         parts = parts[:-1]
     last = parts[-1]
     start, end = parts[0].idx - caption.start_char, last.idx + len(last) - caption.start_char
-    text = _spelling(parts, typed[start:end], caption)
-    ending = last.lower_
-    base = singular(ending, tagged_plural=last.tag_ == "NNS")
-    # "Paris" and "Texas" are not plurals, and a capital on a real plural is only emphasis: "two Dogs".
-    if base == ending or (text != text.lower() and last.tag_ == "NNP"):
-        head = text
-    else:
-        head = text[: -len(ending)] + base
-    if is_code(text) and text.endswith("s") and text[:-1].isupper():
-        head = text[:-1]
-    return Term(text, head, last.tag_, _role(text, last))
+    text = spelling(parts, typed[start:end], caption)
+    is_contraction = len(parts) > 1 and last.text.isascii() and last.lower_ in {"n't", "nt", "d", "m", "s", "na", "ve"}
+    role = Role.OTHER if is_contraction and parts[-2].is_alpha else _role(text, last)
+    return Term(text, singular_spelling(text, last), last.tag_, role)
 
 
-def _spelling(parts: list["Token"], typed: str, caption: "Span") -> str:
-    """Lower case, except for codes and proper nouns."""
-    first, lower = parts[0], typed.lower()
-    if typed == lower:
-        return lower
-    tagged = "".join(part.text for part in parts)
-    in_dictionary = all(_in_dictionary(part.lower_) or part.is_stop or part.is_punct for part in parts)
-    if is_code(typed):
-        shouted = typed.isalpha() and typed.isupper() and in_dictionary and (len(typed) > 3 or tagged != typed)
-        return lower if shouted else typed
-    if not in_dictionary:
-        return typed
-    if tagged != typed:  # a headline's capital
-        return lower
-    if first.i == caption.start or first.nbor(-1).text in {".", "!", "?", ":", '"'}:
-        following = parts[-1].nbor() if parts[-1].i + 1 < caption.end else None
-        return typed if following is not None and following.is_title and first.tag_ == "NNP" else lower
-    return typed if first.pos_ == "PROPN" or len(typed) == 1 else lower
-
-
-def _in_dictionary(word: str) -> bool:
-    words = lexicon()
-    stems = {word.removesuffix(ending) + rest for ending in ("ing", "ed", "s") for rest in ("", "e")}
-    return singular(word) in words.nouns or word in words.adjectives or not words.verbs.isdisjoint(stems)
-
-
-def _role(text: str, token: "Token") -> Role:
-    lower, tag, words = text.lower(), token.tag_, lexicon()
+def _role(text: str, last: "Token") -> Role:
     if text.isdigit():
         return Role.NUMBER
-    if not all(letter.isalnum() or letter in "-'&." for letter in text) or not any(map(str.isalpha, text)):
+    if not text[0].isalnum() or text.endswith(".") or not any(map(str.isalpha, text)) or set(text) & set("/@=|+*"):
         return Role.OTHER
     if text[0].isdigit():
-        return Role.OTHER if lower.endswith(("st", "nd", "rd", "th", "s")) or "-" in text else Role.MODIFIER
+        return Role.OTHER if text.endswith(("st", "nd", "rd", "th", "s")) or "-" in text else Role.MODIFIER
     if is_code(text) or any(map(str.isdigit, text)):
         return Role.NOUN
-    if tag in _GRAMMAR_TAGS or token.like_num or "'" in text[:2]:
+    if last.tag_ in _GRAMMAR_TAGS or last.like_num:
         return Role.OTHER
-    if tag.startswith("NN"):
+    if last.tag_.startswith("NN"):
         return Role.NOUN
-    if token.is_stop or "-" in text:
-        return Role.NOUN if lower in words.nouns and lower not in words.adjectives and "-" in text else Role.OTHER
-    # The tagger guesses at rare words, so the dictionary overrules it: "geese" and "caliper" are no adjectives.
-    is_noun, is_adjective = singular(lower) in words.nouns, lower in words.adjectives
-    if is_noun and not is_adjective and tag.startswith(("JJ", "RB", "FW")) and not lower.endswith("est"):
-        return Role.OTHER if _is_comparative(lower) else Role.NOUN
-    if is_noun and tag.startswith("VB") and tag not in {"VBG", "VBN", "VBD"} and singular(lower) not in words.verbs:
-        return Role.OTHER if is_adjective else Role.NOUN
-    if tag == "JJ" and (lower.endswith("ic") or not (is_adjective or lower.endswith(("ed", "ing", "y", "ish")))):
-        return Role.MODIFIER
-    return Role.OTHER
+    return Role.OTHER if last.is_stop else _role_by_dictionary(text.lower(), last.tag_)
 
 
-def _is_comparative(word: str) -> bool:
-    return word.endswith("er") and not lexicon().adjectives.isdisjoint({word[:-1], word[:-2], word[:-3]})
+def _role_by_dictionary(word: str, tag: str) -> Role:
+    """The tagger guesses at rare words, so the dictionary overrules it: "geese" and "caliper" are no adjectives."""
+    words, base = lexicon(), singular(word)
+    is_adjective = word in words.adjectives
+    if base in words.nouns and not is_adjective:
+        is_comparative = word.endswith(("er", "est")) and not words.adjectives.isdisjoint({word[:-2], word[:-3]})
+        if tag.startswith(("JJ", "RB", "FW")) and not is_comparative:
+            return Role.NOUN
+        if tag in {"VB", "VBP", "VBZ"} and base not in words.verbs:
+            return Role.NOUN
+    is_new = not is_adjective and "-" not in word and not word.endswith(_LOOK_ENDINGS)
+    return Role.MODIFIER if tag == "JJ" and (is_new or word.endswith(_KIND_ENDINGS)) else Role.OTHER
 
 
-def _in_context(words: list[Term], place: int) -> Term:
-    """The word with its role corrected by its neighbours."""
+def _role_in_context(words: list[Term], place: int) -> Role:
     word = words[place]
     before = words[place - 1] if place else None
     after = words[place + 1] if place + 1 < len(words) else None
-    before_noun = after is not None and after.role in {Role.NOUN, Role.MODIFIER}
     if word.key in DESCRIPTIVE and not word.is_plural:
         if word.has_capital and after is not None and after.has_capital:  # New York
-            return word
-        describes = before_noun or word.key in COLOURS or (after is not None and after.tag in {"JJ", "CC", "HYPH"})
-        if describes or word.key not in {"orange", "antique", "giant"}:
-            return replace(word, role=Role.OTHER)
+            return word.role
+        describes = after is not None and (after.role in {Role.NOUN, Role.MODIFIER} or after.tag in {"JJ", "CC"})
+        if describes or word.key not in DESCRIPTIVE_NOUNS:
+            return Role.OTHER
+    if word.is_plural and word.key in lexicon().verbs and after is not None and _follows_singular(words[:place]):
+        return Role.OTHER  # "a dog drinks water"
+    is_noun = word.key in lexicon().nouns
     # What an article introduces is a noun: "a worn bearing", "the zorblax".
     introduced = before is not None and (before.tag in _BEFORE_NOUN_TAGS or before.key in DESCRIPTIVE)
-    ends_phrase = after is None or after.tag in {"IN", "."}
-    if introduced and ends_phrase and word.role is not Role.NOUN and word.text.isalpha():
-        is_noun = word.key in lexicon().nouns and word.key not in lexicon().adjectives
-        if word.tag not in _GRAMMAR_TAGS and word.tag != "CD" and (is_noun or word.role is Role.MODIFIER):
-            return replace(word, role=Role.NOUN)
-    return word
+    if introduced and (after is None or after.tag in {"IN", "."}) and not word.is_grammar and word.tag != "CD":
+        may_be_adjective = word.key in lexicon().adjectives and before is not None and before.key not in {"a", "an"}
+        if word.text.isalpha() and (not may_be_adjective if is_noun else not in_dictionary(word.key)):
+            return Role.NOUN
+    if is_noun and before is None and after is not None and (word.tag, after.tag) == ("VB", "IN"):
+        return Role.NOUN  # "bear in a forest" is no order
+    return word.role
 
 
-def _longest_known(words: list[Term], known: Mapping[str, str]) -> tuple[int, Term]:
-    """The term that `words` begin with, and how many of them it takes."""
-    first = words[0]
-    if first.tag in _GRAMMAR_TAGS or not first.text[0].isalnum():
-        return 1, first
-    for length in range(len(words), 1, -1):
-        last = words[length - 1]
-        if last.tag in _GRAMMAR_TAGS:
-            continue
-        start = " ".join(word.text for word in words[: length - 1]).replace(" 's", "'s")
-        typed = f"{start} {last.text}"
-        if name := _look_up(typed, known):
-            return length, Term(name, name, last.tag, Role.KNOWN)
-        # "A man rides" is not the plural of a "man ride".
-        if last.is_plural and last.tag not in _FINITE_VERB_TAGS and (name := _look_up(f"{start} {last.head}", known)):
-            return length, Term(typed, name, last.tag, Role.KNOWN)
-    return 1, _respelt(first, known)
+def _follows_singular(words: list[Term]) -> bool:
+    """Whether the words end in a phrase such as "a brown dog", which a plural noun cannot continue."""
+    if not words or words[-1].role is not Role.NOUN or words[-1].key in VAGUE:
+        return False
+    opener = next((word for word in reversed(words) if not word.tag.startswith(("NN", "JJ"))), None)
+    return opener is not None and opener.key in {"a", "an"}
 
 
-def _look_up(phrase: str, known: Mapping[str, str]) -> str | None:
-    key = phrase.casefold().replace(" & ", " and ")
-    return known.get(key) or known.get(key.replace("-", " ")) or (key if key in SET_PHRASES else None)
+def _as_bare_name(words: list[Term]) -> list[Term]:
+    """A caption of a few words and no grammar is a name, whatever the tags: "watering can", "radial tyre"."""
+    start = next((place for place, word in enumerate(words) if not _describes(word)), len(words))
+    name = [word for word in words[start:] if word.tag != "."]
+    if not 0 < len(name) <= LONGEST_COMPOUND or not all(word.text.replace("-", "").isalnum() for word in name):
+        return words
+    *modifiers, head = name
+    if any(word.tag in _GRAMMAR_TAGS or word.tag.startswith(("VB", "RB", "CD")) for word in modifiers):
+        return words
+    is_lone_noun = not modifiers and head.key in lexicon().nouns and head.tag.startswith("JJ")  # dalmatian
+    is_thing = head.role is Role.NOUN or head.key == "can" or is_lone_noun or not in_dictionary(head.key)
+    if not is_thing or head.tag in {"CD", "UH"} or head.is_grammar:
+        return words
+    kept = [replace(word, role=Role.MODIFIER) if _may_classify(word) else word for word in modifiers]
+    return [*words[:start], *kept, replace(head, role=Role.NOUN)]
 
 
-def _respelt(word: Term, known: Mapping[str, str]) -> Term:
-    """A single word as the known names spell it."""
-    if word.role is not Role.NOUN:
-        return word
-    if name := _look_up(word.head, known):
-        # An everyday word in lower case is not the brand or the place that shares its letters.
-        if name != name.lower() and not word.has_capital and word.key in lexicon().nouns:
-            return word
-        return replace(word, text=word.text if word.is_plural else name, head=name)
-    name = _look_up(word.text, known)
-    if name and (name == name.lower() or word.key not in lexicon().nouns):
-        return replace(word, text=name, head=name)
-    return word
+def _describes(word: Term) -> bool:
+    return word.role is Role.OTHER and (word.key in DESCRIPTIVE or word.key in {"a", "an", "the"})
+
+
+def _may_classify(word: Term) -> bool:
+    if word.role is not Role.OTHER or word.key in DESCRIPTIVE:
+        return False
+    return "-" in word.text or not word.key.endswith(_LOOK_ENDINGS)

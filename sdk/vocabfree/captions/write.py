@@ -15,9 +15,10 @@ from typing import BinaryIO, cast
 
 from vocabfree.captions.caption import Caption
 from vocabfree.errors import CaptionError
-from vocabfree.tables import PathLike, escape_cell, extension, is_gzip
+from vocabfree.tables import NOT_TEXT, PathLike, escape_cell, extension, is_gzip
 
 _COLUMNS = ("caption", "label", "domain")
+_LONGEST_CELL = 50_000
 Rows = Iterator[tuple[str, str | None, str]]
 
 
@@ -34,6 +35,14 @@ def write_captions(path: PathLike, rows: Iterable[tuple[Caption, str]]) -> int:
         nonlocal count
         for caption, domain in rows:
             count += 1
+            if any(
+                len(cell) > _LONGEST_CELL or NOT_TEXT.search(cell)
+                for cell in (caption.text, caption.label or "", domain)
+            ):
+                raise CaptionError(
+                    f"Cannot write {caption.text[:60]!r} to {path}: it has a NUL, a lone surrogate or more than "
+                    f"{_LONGEST_CELL:,} characters, so it could not be read back. Remove that caption."
+                )
             yield caption.text, caption.label, domain
 
     try:

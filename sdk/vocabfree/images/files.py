@@ -1,5 +1,6 @@
 """Opening a path, bytes or a binary file as far as its header. A ValueError or OSError says what is wrong."""
 
+import inspect
 import io
 import os
 import re
@@ -51,6 +52,8 @@ def _seekable_file(source: Any) -> Iterator[IO[bytes]]:
         raise ValueError("an image is a path, bytes, a binary file, a PIL image or an array")
     elif isinstance(source, io.TextIOBase):
         raise ValueError("the file is open in text mode; open it with mode 'rb'")
+    elif inspect.iscoroutinefunction(source.read):
+        raise ValueError("the file is asynchronous; pass the bytes from `await file.read()`")
     elif hasattr(source, "seekable") and source.seekable():
         with lock_for(source):
             position = source.tell()

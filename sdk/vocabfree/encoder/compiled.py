@@ -1,0 +1,106 @@
+"""The default encoder on a CPU: int8 graphs, built once and run by ONNX Runtime."""
+
+import os
+import shutil
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vocabfree.arrays import Floats, Pixels, unit
+from vocabfree.encoder.base import ImageVectors
+from vocabfree.encoder.checkpoint import Checkpoint, weights_file
+from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.process import cpu_threads, once_per_process
+
+# ONNX Runtime reports usage to its maker unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+import onnxruntime
+
+if TYPE_CHECKING:
+    from vocabfree.encoder.tokenizer import SiglipTokenizer
+
+_GRAPH_VERSION = 1  # part of the cache key: raise it when the graphs change
+_PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
+
+
+class CompiledEncoder:
+    batch_size = 4
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self.parallel_calls = cpu_threads()
+        self._folder = cached_folder(f"{checkpoint.identity}/image-graph-{_GRAPH_VERSION}", self._build_image_tower)
+        self._overflows = _products_overflow(self._folder / "probe.onnx")
+        self._alone = threading.Lock()
+        self._session(self._folder / "image.onnx", self.parallel_calls)
+
+    def encode_images(self, pixels: Pixels, *, patches: bool = False) -> ImageVectors:
+        count, height, width, _ = pixels.shape
+        grid = (count, height // _PATCH, width // _PATCH)
+        inputs = {"pixels": pixels, "patch_count": np.array([np.prod(grid) if patches else 1])}
+        # A core for each call gives the most images a second; all cores on one call give the quickest answer.
+        first = self._alone.acquire(blocking=False)
+        try:
+            threads = self.parallel_calls if first and count == 1 else 1
+            pooled, dense = self._session(self._folder / "image.onnx", threads).run(["pooled", "patches"], inputs)
+        finally:
+            if first:
+                self._alone.release()
+        return ImageVectors(unit(pooled), unit(dense).reshape(*grid, -1) if patches else None)
+
+    def encode_texts(self, texts: Sequence[str]) -> Floats:
+        tokenizer, table, session = self._text_tower()
+
+        def encode(start: int) -> Floats:
+            tokens = table[tokenizer(texts[start : start + _TEXT_BATCH])].astype(np.float32)
+            return unit(session.run(["pooled"], {"tokens": tokens})[0])
+
+        with ThreadPoolExecutor(self.parallel_calls) as pool:
+            return np.concatenate(list(pool.map(encode, range(0, len(texts), _TEXT_BATCH))))
+
+    @once_per_process
+    def _text_tower(self) -> tuple["SiglipTokenizer", Any, Any]:
+        from vocabfree.encoder.tokenizer import SiglipTokenizer
+
+        folder = cached_folder(f"{self.checkpoint.identity}/text-graph-{_GRAPH_VERSION}", self._build_text_tower)
+        table = np.load(folder / "tokens.npy", mmap_mode="r")
+        return SiglipTokenizer(folder, _TEXT_LENGTH), table, self._session(folder / "text.onnx", 1)
+
+    @once_per_process
+    def _session(self, path: Path, threads: int) -> Any:
+        return _open_session(path, threads, avoid_overflow=self._overflows)
+
+    def _build_image_tower(self, folder: Path) -> None:
+        from vocabfree.encoder.siglip_graphs import write_image_graph, write_overflow_probe
+
+        mean, std = np.array([self.checkpoint.preprocessing.mean, self.checkpoint.preprocessing.std], np.float32)
+        write_image_graph(weights_file(self.checkpoint.folder()), mean, std, folder / "image.onnx")
+        write_overflow_probe(folder / "probe.onnx")
+
+    def _build_text_tower(self, folder: Path) -> None:
+        from vocabfree.encoder.siglip_graphs import write_text_graph
+        from vocabfree.encoder.tokenizer import TOKENIZER_FILES
+
+        source = self.checkpoint.folder()
+        write_text_graph(weights_file(source), folder / "text.onnx", folder / "tokens.npy")
+        for name in TOKENIZER_FILES:
+            shutil.copyfile(source / name, folder / name)
+
+
+def _open_session(path: Path, threads: int, *, avoid_overflow: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would starve the decoders
+    options.add_session_config_entry("session.x64quantprecision", str(int(avoid_overflow)))
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+def _products_overflow(probe: Path) -> bool:
+    """x86 CPUs without VNNI saturate. ONNX Runtime's remedy halves the speed of all the others too, so ask first."""
+    ones = np.ones((1, 64), np.float32)
+    return not np.allclose(_open_session(probe, 1, avoid_overflow=False).run(None, {"ones": ones})[0], 64, rtol=1e-3)

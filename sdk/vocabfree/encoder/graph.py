@@ -1,0 +1,113 @@
+"""A small builder of ONNX graphs for transformers with int8 matrix products."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+from scipy.linalg import hadamard
+
+from vocabfree.arrays import Floats
+
+_CONTRIB = "com.microsoft"
+_GELU_FLOOR = 0.17  # GELU never goes below minus this
+_MIX = hadamard(16).astype(np.float32) / 4  # orthogonal: spreads one outsized channel over sixteen
+
+
+class Affine(NamedTuple):
+    """A linear layer's (out, in) weight or a norm's scale, with its bias."""
+
+    weight: Floats
+    bias: Floats
+
+    def split(self, parts: int) -> list["Affine"]:
+        return list(map(Affine, np.split(self.weight, parts), np.split(self.bias, parts)))
+
+
+class Quantised(NamedTuple):
+    codes: str
+    scales: str
+    zero: int
+    mixed: bool = False
+
+
+class Graph:
+    """Methods take and return the names of tensors. Tokens are rows: (batch * length, width)."""
+
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
+        self._outputs: list[onnx.ValueInfoProto] = []
+
+    def input(self, name: str, dtype: type, shape: list[int | str]) -> str:
+        self._inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape))
+        return name
+
+    def output(self, name: str, value: str) -> None:
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+
+    def op(self, kind: str, *inputs: str | NDArray[Any] | np.generic, domain: str = "", **attributes: Any) -> str:
+        """Add a node. Inputs that are arrays become constants."""
+        names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
+        result = f"{kind}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
+        return result
+
+    def reshape(self, x: str, *shape: int) -> str:
+        return self.op("Reshape", x, np.array(shape, dtype=np.int64))
+
+    def norm(self, x: str, layer: Affine) -> str:
+        return self.op("LayerNormalization", x, *layer, epsilon=1e-6)
+
+    def gelu(self, x: str, *, tanh: bool) -> str:
+        return self.op("FastGelu" if tanh else "Gelu", x, domain=_CONTRIB)
+
+    def attention(self, query: str, key: str, value: str, heads: int) -> str:
+        """Inputs and output are (batch, length, width)."""
+        return self.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=_CONTRIB)
+
+    def quantise(self, x: str, *, after_gelu: bool = False) -> Quantised:
+        """8-bit codes with a scale for each token.
+
+        A few tokens carry values a thousand times the usual, and would wipe out the rest under a shared scale. It
+        also keeps an image's vector independent of the others in its batch.
+        """
+        zero = 24 if after_gelu else 128
+        least = _GELU_FLOOR / zero if after_gelu else 1e-8
+        peaks = self.op("ReduceMax", x if after_gelu else self.op("Abs", x), axes=[1])
+        scales = self.op("Max", self.op("Div", peaks, np.float32(255 - zero)), np.float32(least))
+        row_scales = self.reshape(scales, -1)
+        zeros = self.op("Expand", np.uint8(zero), self.op("Shape", row_scales))
+        return Quantised(self.op("QuantizeLinear", x, row_scales, zeros, axis=0), scales, zero)
+
+    def quantised_norm(self, x: str, layer: Affine) -> Quantised:
+        """Norms put most of their range into a few channels, so these are mixed first; `linear` undoes that."""
+        mixed = self.op("MatMul", self.reshape(self.norm(x, layer), -1, len(_MIX)), _MIX)
+        return self.quantise(self.reshape(mixed, -1, len(layer.bias)))._replace(mixed=True)
+
+    def linear(self, x: str | Quantised, layer: Affine) -> str:
+        """In int8 if `x` is quantised, else in float."""
+        if isinstance(x, str):
+            return self.op("Gemm", x, *layer, transB=1)
+        weight = (layer.weight.reshape(-1, len(_MIX)) @ _MIX).reshape(layer.weight.shape) if x.mixed else layer.weight
+        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
+        codes = np.rint(weight.T / steps).astype(np.int8)
+        product = self.op(
+            "MatMulIntegerToFloat", x.codes, codes, np.float32(1), steps, np.uint8(x.zero), domain=_CONTRIB
+        )
+        return self.op("Add", self.op("Mul", product, x.scales), layer.bias)
+
+    def save(self, path: Path) -> None:
+        graph = helper.make_graph(self._nodes, path.stem, self._inputs, self._outputs, self._constants)
+        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_CONTRIB, 1)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        onnx.save(model, path, save_as_external_data=True, location=f"{path.stem}.weights")
+
+    def _constant(self, value: NDArray[Any] | np.generic) -> str:
+        name = f"constant_{len(self._constants)}"
+        self._constants.append(numpy_helper.from_array(np.asarray(value), name))
+        return name

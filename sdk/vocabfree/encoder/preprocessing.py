@@ -1,0 +1,32 @@
+"""How an encoder wants its pixels."""
+
+from typing import Literal
+
+import numpy as np
+from PIL import Image, ImageOps
+from pydantic import BaseModel, ConfigDict
+
+from vocabfree.arrays import Pixels
+
+
+class Preprocessing(BaseModel):
+    """open_clip's `preprocess_cfg`, with its defaults. `size` is (height, width)."""
+
+    model_config = ConfigDict(frozen=True)
+
+    size: tuple[int, int]
+    mean: tuple[float, float, float] = (0.48145466, 0.4578275, 0.40821073)
+    std: tuple[float, float, float] = (0.26862954, 0.26130258, 0.27577711)
+    interpolation: Literal["bicubic", "bilinear", "random"] = "bicubic"
+    resize_mode: Literal["shortest", "longest", "squash"] = "shortest"
+
+    def resize(self, image: Image.Image) -> Pixels:
+        size = self.size[::-1]
+        method = Image.Resampling.BILINEAR if self.interpolation == "bilinear" else Image.Resampling.BICUBIC
+        match self.resize_mode:
+            case "squash":
+                return np.asarray(image.resize(size, method))
+            case "shortest":
+                return np.asarray(ImageOps.fit(image, size, method))
+            case "longest":
+                return np.asarray(ImageOps.pad(image, size, method))

@@ -1,0 +1,39 @@
+"""Metrics that accumulate over a stream of results, and readers of labelled folders. Every figure is a percentage."""
+
+from vocabfree.evaluation.classification import ClassificationMetrics, ClassificationScores, Matching
+from vocabfree.evaluation.datasets import (
+    LabelledImage,
+    MaskedImage,
+    SegmentationSet,
+    TaggedImage,
+    TaggingSet,
+    read_classification,
+    read_mask,
+    read_segmentation,
+    read_tagging,
+)
+from vocabfree.evaluation.segmentation import SegmentationMetrics, SegmentationScores
+from vocabfree.evaluation.similarity import NameSimilarity, SentenceSimilarity, exact_similarity
+from vocabfree.evaluation.tagging import TaggingMetrics, TaggingScores
+
+__all__ = [
+    "ClassificationMetrics",
+    "ClassificationScores",
+    "LabelledImage",
+    "MaskedImage",
+    "Matching",
+    "NameSimilarity",
+    "SegmentationMetrics",
+    "SegmentationScores",
+    "SegmentationSet",
+    "SentenceSimilarity",
+    "TaggedImage",
+    "TaggingMetrics",
+    "TaggingScores",
+    "TaggingSet",
+    "exact_similarity",
+    "read_classification",
+    "read_mask",
+    "read_segmentation",
+    "read_tagging",
+]

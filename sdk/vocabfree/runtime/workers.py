@@ -1,0 +1,71 @@
+"""Worker threads that belong to no event loop, so that every loop in a process can share them."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from vocabfree.runtime.loops import result_of
+from vocabfree.runtime.process import cpu_threads, once_per_process
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Batcher(Generic[T, R]):
+    """Runs `work` on batches of whatever is waiting. Threads start on demand and end when nothing waits."""
+
+    def __init__(self, work: Callable[[list[T]], Sequence[R]], *, size: int, threads: int, daemon: bool = False):
+        self._work, self._size, self._threads, self._daemon = work, size, threads, daemon
+        self._waiting: deque[tuple[T, Future[R]]] = deque()
+        self._running = 0
+        self._lock = threading.Lock()
+
+    def submit(self, item: T) -> Future[R]:
+        future: Future[R] = Future()
+        with self._lock:
+            self._waiting.append((item, future))
+            if self._running < self._threads:
+                threading.Thread(target=self._drain, name="vocabfree", daemon=self._daemon).start()
+                self._running += 1
+        return future
+
+    def _drain(self) -> None:
+        while batch := self._take():
+            try:
+                results = self._work([item for item, _ in batch])
+            except BaseException as error:
+                for _, future in batch:
+                    future.set_exception(error)
+            else:
+                for (_, future), result in zip(batch, results, strict=True):
+                    future.set_result(result)
+
+    def _take(self) -> list[tuple[T, Future[R]]]:
+        with self._lock:
+            fair_share = min(self._size, -(-len(self._waiting) // self._threads))
+            batch: list[tuple[T, Future[R]]] = []
+            while self._waiting and len(batch) < fair_share:
+                item, future = self._waiting.popleft()
+                if future.set_running_or_notify_cancel():
+                    batch.append((item, future))
+            if not batch:
+                self._running -= 1
+            return batch
+
+
+@once_per_process
+def _callers(lane: str) -> Batcher[Callable[[], Any], Any]:
+    # A download must not hold up Ctrl-C, and the cache is safe to abandon at any moment.
+    return Batcher(lambda calls: [calls[0]()], size=1, threads=max(2, cpu_threads()), daemon=lane == "loading")
+
+
+def submit(lane: str, function: Callable[..., R], *args: Any) -> Future[R]:
+    """Call `function` in a thread. Each lane has its own queue, so that short work never waits behind long."""
+    return _callers(lane).submit(partial(function, *args))
+
+
+async def in_thread(lane: str, function: Callable[..., R], *args: Any) -> R:
+    return await result_of(submit(lane, function, *args))
