@@ -82,7 +82,7 @@ def _read_json_lines(path: PathLike) -> Pairs:
 
 
 def _read_json(path: PathLike) -> Pairs:
-    import ijson  # type: ignore[import-untyped, unused-ignore]
+    import ijson
 
     with open_bytes(path) as file:
         try:
