@@ -3,10 +3,12 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, ImageFile
 
 from images.pictures import distance, pixels, saved, scene
+from vocabfree.errors import ImageError
 from vocabfree.images.decode import decode
+from vocabfree.images.progressive import drop_detail_scans
 from vocabfree.images.sources import FORMATS, find_images
 
 # How a camera held each way stores an upright scene.
@@ -162,6 +164,23 @@ def test_big_images_arrive_reduced_and_report_their_full_size(format, options, r
     assert pixels(data).shape == (802, 1202, 3)
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"restart_marker_rows": 1}, {"comment": b"\xff\xd9"}])
+def test_a_big_progressive_jpeg_is_read_from_its_coarse_scans(monkeypatch, mode, options):
+    grain = np.random.default_rng(0).integers(-20, 20, (801, 1201, 1))
+    picture = Image.fromarray((np.asarray(scene(1201, 801)) + grain).clip(0, 255).astype(np.uint8)).convert(mode)
+    data = saved(picture, "JPEG", progressive=True, quality=90, **options)
+    assert distance(pixels(data, at_least=64), pixels(saved(picture, "JPEG", quality=90), at_least=64)) < 1.5
+
+    image = opened(data)
+    drop_detail_scans(image)
+    assert len(image.fp.read()) < len(data) / 10
+
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    with pytest.raises(ImageError, match="truncated"):
+        pixels(data[:-500], at_least=64)
+
+
 def test_no_side_is_reduced_below_what_is_needed():
     assert pixels(saved(scene(2000, 70), "JPEG"), at_least=64).shape == (70, 2000, 3)
 
@@ -187,8 +206,11 @@ def test_the_callers_file_stays_open_where_it_was(format):
 @pytest.mark.parametrize("frames", [1, 2])
 @pytest.mark.parametrize("format", ["MPO", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
 def test_a_loaded_image_outlives_its_file(tmp_path, format, frames):
-    extra = [scene(64, 96)] * (frames - 1)
-    (tmp_path / "a").write_bytes(photographed(scene(), 6, format, save_all=True, append_images=extra))
+    if (format, frames) == ("AVIF", 2):  # Pillow 13 crashes on writing a rotated AVIF animation
+        data = saved(scene(), format, save_all=True, append_images=[scene()])
+    else:
+        data = photographed(scene(), 6, format, save_all=True, append_images=[scene(64, 96)] * (frames - 1))
+    (tmp_path / "a").write_bytes(data)
     with Image.open(tmp_path / "a") as image:
         image.load()
     assert distance(pixels(image), scene()) < 5

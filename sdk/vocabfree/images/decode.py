@@ -1,5 +1,6 @@
 """Decoding any image source to upright sRGB pixels, in bounded memory. Safe to call from many threads."""
 
+import math
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -7,12 +8,13 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile
 
 from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError
 from vocabfree.images.colour import flatten, to_srgb
 from vocabfree.images.depth import array_size, from_array
 from vocabfree.images.files import open_image
+from vocabfree.images.progressive import drop_detail_scans
 from vocabfree.images.sharing import budget, lock_for
 from vocabfree.images.sources import ImageSource, source_name
 
@@ -82,14 +84,19 @@ def _load(source: ImageSource, at_least: int | None, held: ExitStack) -> tuple[I
         _check_size(size)
         held.enter_context(budget.reserve(_working_memory(size)))
         return from_array(array), size
-    image = held.enter_context(open_image(source))
-    size = image.size
+    return _load_file(held.enter_context(open_image(source)), at_least, held)
+
+
+def _load_file(image: ImageFile.ImageFile, at_least: int | None, held: ExitStack) -> tuple[Image.Image, Size]:
+    size, is_progressive = image.size, image.info.get("progressive")
     _check_size(size)
     if at_least:
         side = at_least if image.format == "HEIF" else int(at_least * _JPEG_MARGIN)
         image.draft(None, (side, side))
-    coefficients = size[0] * size[1] * _PROGRESSIVE_BYTES_PER_PIXEL if image.info.get("progressive") else 0
+    coefficients = size[0] * size[1] * _PROGRESSIVE_BYTES_PER_PIXEL if is_progressive else 0
     held.enter_context(budget.reserve(_working_memory(image.size) + coefficients))
+    if is_progressive and image.format == "JPEG" and image.width == math.ceil(size[0] / 8) < size[0]:
+        drop_detail_scans(image)
     image.load()
     return image, size
 

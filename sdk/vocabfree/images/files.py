@@ -24,7 +24,7 @@ _TRUNCATED = "the file is truncated; copy or download it again"
 
 
 @contextmanager
-def open_image(source: object) -> Iterator[Image.Image]:
+def open_image(source: object) -> Iterator[ImageFile.ImageFile]:
     """The image in a file, with no pixels decoded yet."""
     with _seekable_file(source) as file:
         length = _length(file)
