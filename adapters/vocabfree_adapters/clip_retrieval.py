@@ -12,7 +12,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats, unit
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
-from vocabfree.stores.in_memory import check_vectors
+from vocabfree.stores.checks import check_limit, check_vectors
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
 from vocabfree_adapters.folder import layout
 from vocabfree_adapters.folder.library import at_most_threads, load_faiss
@@ -135,8 +135,7 @@ class ClipRetrievalStore:
     async def scan(
         self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
-        if limit < 1:
-            raise StoreError(f"A page needs a limit of at least 1, not {limit}.")
+        check_limit(limit)
 
         def scan(contents: _Contents) -> Page:
             rows = range(contents.size)[int(cursor or 0) :][:limit]

@@ -5,6 +5,8 @@ import shutil
 import sqlite3
 import sys
 from contextlib import closing
+from importlib.machinery import ModuleSpec
+from importlib.util import module_from_spec
 
 import numpy as np
 import pytest
@@ -91,7 +93,7 @@ async def test_an_interrupted_creation_and_system_litter_are_no_obstacle(tmp_pat
     assert await FolderStore(tmp_path).space() == SPACE
 
 
-@pytest.mark.parametrize("stand_in", [None, type(sys)("faiss")], ids=["absent", "emptied"])
+@pytest.mark.parametrize("stand_in", [None, module_from_spec(ModuleSpec("faiss", None))], ids=["absent", "emptied"])
 async def test_missing_faiss_names_the_extra(tmp_path, monkeypatch, stand_in):
     monkeypatch.setitem(sys.modules, "faiss", stand_in)
     with pytest.raises(MissingDependencyError, match=r"\[cpu\]"):

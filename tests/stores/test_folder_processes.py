@@ -76,6 +76,10 @@ for n in range({}, {} + 200, 10):
     assert await stored(tmp_path / "new") == list(range(600))
 
 
+def test_a_small_store_never_imports_faiss(tmp_path):
+    assert finish(start(tmp_path, 'bind(); put(1, 2); say(find(2), "faiss" in sys.modules)')) == ["2", "False"]
+
+
 async def test_a_forked_child_goes_on_after_its_parent_has_closed_the_store(tmp_path):
     script = """
 import signal, threading

@@ -1,5 +1,6 @@
 """Qdrant's local mode: one process to a folder, and nothing acknowledged is lost."""
 
+import sqlite3
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import anyio
 import numpy as np
 import pytest
 from qdrant_client import QdrantClient, models
+from qdrant_client.local.persistence import CollectionPersistence
 
 from vocabfree.errors import IncompatibleStoreError, MissingDependencyError, StoreError
 from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
@@ -61,6 +63,28 @@ def test_a_second_process_is_refused_and_a_kill_loses_nothing_acknowledged(tmp_p
 
 
 @pytest.mark.anyio
+async def test_a_full_disk_is_an_error_and_reads_show_just_what_is_on_disk(tmp_path, monkeypatch):
+    store = open_url(f"qdrant+file://{tmp_path}")
+    await store.bind(SPACE)
+    records = [Record(record_id(str(n)), vector) for n, vector in enumerate(np.eye(4, dtype=np.float32))]
+    await store.put(SHELF, records[:1])
+    persist, room = CollectionPersistence.persist, [1]
+
+    def persist_until_full(self, point):
+        if not room:
+            raise sqlite3.OperationalError("database or disk is full")
+        room.pop()
+        persist(self, point)
+
+    monkeypatch.setattr(CollectionPersistence, "persist", persist_until_full)
+    with pytest.raises(StoreError, match="disk is full"):
+        await store.put(SHELF, records[1:])
+    for _ in ("open", "reopened"):
+        assert {record.id for record in (await store.scan(SHELF)).records} == {records[0].id, records[1].id}
+        await store.aclose()
+
+
+@pytest.mark.anyio
 async def test_reading_makes_no_folder(tmp_path):
     assert await open_url(f"qdrant+file://{tmp_path}/typo").shelves() == []
     assert not (tmp_path / "typo").exists()
@@ -80,6 +104,7 @@ async def test_a_folder_whose_making_was_cut_short_is_usable(tmp_path):
 @pytest.mark.parametrize("content", ["photo.jpg", "meta.json", "theirs", "vocabfree"])
 async def test_someone_elses_folder_is_left_alone(tmp_path, content):
     if "." in content:
+        (tmp_path / "meta.json").touch()
         (tmp_path / content).write_text("[]")
     else:
         client = QdrantClient(path=str(tmp_path))
@@ -95,7 +120,7 @@ async def test_someone_elses_folder_is_left_alone(tmp_path, content):
 
 @pytest.mark.anyio
 async def test_a_missing_client_names_the_extra(tmp_path, monkeypatch):
-    for module in ("collection", "connection"):
+    for module in ("collection", "connection", "local"):
         monkeypatch.delitem(sys.modules, f"vocabfree_adapters.qdrant.{module}", raising=False)
     monkeypatch.setitem(sys.modules, "qdrant_client", None)
     with pytest.raises(MissingDependencyError, match=r"vocabfree\[qdrant\]"):

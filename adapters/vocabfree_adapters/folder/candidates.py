@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, top_indices
+from vocabfree.stores.table import inner_products
 from vocabfree_adapters.folder.gpu import GpuCopy
 from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 from vocabfree_adapters.folder.segment import Segment
@@ -56,7 +57,7 @@ class ExactRows:
         self.size, self.last = end, int(rows.seqs[-1])
 
     def search(self, queries: Floats, k: int, domain_ids: frozenset[int]) -> Candidates:
-        scores = _inner_products(queries, self._vectors[: self.size])
+        scores = inner_products(queries, self._vectors[: self.size])
         scores[:, ~np.isin(self._domains[: self.size], list(domain_ids))] = -np.inf
         best = top_indices(scores, k)
         return Candidates(np.take_along_axis(scores, best, axis=1), self._seqs[best])
@@ -86,7 +87,7 @@ class CompressedRows:
         k = min(k, allowed.size)
         if not k:
             return Candidates(np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), np.int64))
-        points = _inner_products(queries, self._axes)
+        points = inner_products(queries, self._axes)
         probes = math.ceil(min(share, 1) * self._index.nlist)
         scores, rows = self._on_gpu(points, k, allowed, probes) or self._on_cpu(points, k, allowed, probes)
         if probes < self._index.nlist and (rows < 0).any():
@@ -129,11 +130,6 @@ class CompressedRows:
             mask = np.isin(self._domains, list(domain_ids))
             self._filters[domain_ids] = _Filter(int(mask.sum()), np.packbits(mask, bitorder="little"))
         return self._filters[domain_ids]
-
-
-def _inner_products(queries: Floats, vectors: Floats) -> Floats:
-    """A matrix product wakes BLAS's threads, which costs one query more than it gains when the cores are busy."""
-    return np.asarray(np.vecdot(vectors, queries)[None] if len(queries) == 1 else queries @ vectors.T)
 
 
 def _positions(ordered: Ints, wanted: Ints) -> Ints:

@@ -2,19 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from typing import Any
 
 from vocabfree.errors import MissingDependencyError
 
 
-def load_faiss() -> Any:
-    try:
-        import faiss
-        from faiss import IndexFlatIP  # noqa: F401  Removing one of two FAISS wheels leaves an empty package.
-    except ImportError as error:
+def require_faiss() -> None:
+    """Without importing it: a small store never needs to, and on macOS its OpenMP can clash with torch's."""
+    found = find_spec("faiss")
+    if found is None or found.origin is None:  # Removing one of two FAISS wheels leaves an empty package.
         raise MissingDependencyError(
             "A store in a folder needs FAISS. Run: pip install 'vocabfree[cpu]' (or 'vocabfree[gpu]' for CUDA)."
-        ) from error
+        )
+
+
+def load_faiss() -> Any:
+    require_faiss()
+    import faiss
+
     return faiss
 
 

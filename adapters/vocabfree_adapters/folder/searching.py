@@ -8,7 +8,7 @@ from sqlite3 import Connection
 import numpy as np
 
 from vocabfree.arrays import Floats, top_indices
-from vocabfree.stores.in_memory import check_vectors
+from vocabfree.stores.checks import check_vectors
 from vocabfree.stores.protocol import Hit, Shelf
 from vocabfree_adapters.folder import tables
 from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows

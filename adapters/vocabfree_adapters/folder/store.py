@@ -11,13 +11,13 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, StoreError
-from vocabfree.stores.in_memory import checked_payload
+from vocabfree.stores.checks import check_limit, checked_payload
 from vocabfree.stores.protocol import SEARCHED_KINDS, Hit, Page, Record, Shelf, VectorSpace
 from vocabfree_adapters.folder import tables
 from vocabfree_adapters.folder.database import Database
 from vocabfree_adapters.folder.forking import GATE
 from vocabfree_adapters.folder.indexing import Indexer
-from vocabfree_adapters.folder.library import load_faiss
+from vocabfree_adapters.folder.library import require_faiss
 from vocabfree_adapters.folder.searching import Searcher
 from vocabfree_adapters.folder.tables import NewRow, ShelfState
 from vocabfree_adapters.folder.tuning import Tuning
@@ -49,7 +49,7 @@ class FolderStore:
 
     async def bind(self, space: VectorSpace) -> None:
         def bind() -> None:
-            load_faiss()
+            require_faiss()
             self._ensure_made(space)
             with self._database.reading() as connection:
                 self._bound = self._check_space(connection, space)
@@ -100,8 +100,7 @@ class FolderStore:
     async def scan(
         self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
-        if limit < 1:
-            raise StoreError(f"A page needs a limit of at least 1, not {limit}.")
+        check_limit(limit)
 
         def scan(connection: sqlite3.Connection, state: ShelfState) -> Page:
             domain_ids = None if domains is None else state.select(domains)

@@ -10,7 +10,7 @@ from qdrant_client import QdrantClient, models
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
-from vocabfree.stores.in_memory import check_vectors, checked_payload
+from vocabfree.stores.checks import check_limit, check_vectors, checked_payload
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace, record_id
 from vocabfree_adapters.qdrant import layout
 from vocabfree_adapters.qdrant.connection import Connection, NotFoundError
@@ -31,8 +31,6 @@ class QdrantCollection:
         self._space: VectorSpace | None = None
         self._writable: bool | None = None
         self._missing_indexes: list[str] = []
-        # Local mode has no other writer, and it would look at every point to find that a shelf is empty.
-        self._filled_shelves: set[Shelf] | None = None
 
     def close(self) -> None:
         self.connection.close_when_idle()
@@ -60,9 +58,7 @@ class QdrantCollection:
             return None
         info = self._read(QdrantClient.get_collection)
         space = layout.recorded_space(info, self.connection.name)
-        if self.connection.local:
-            self._filled_shelves = set(self._shelves())
-        else:
+        if not self.connection.local:
             self._missing_indexes = [field for field in layout.INDEXES if field not in info.payload_schema]
         self._space = space
         return space
@@ -91,14 +87,12 @@ class QdrantCollection:
             record.id: (record, layout.point_fields(shelf, record, checked_payload(shelf, record, space.dimensions)))
             for record in records
         }
-        if self._filled_shelves is not None:
-            self._filled_shelves.add(shelf)
         vector_bytes = layout.vector_bytes(space.dimensions)
         for batch in self._batches(list(latest.values()), lambda item: vector_bytes + len(json.dumps(item[1]))):
             self._write(QdrantClient.upsert, points=[layout.to_point(shelf, *item) for item in batch], wait=True)
 
     def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
-        if self._known_empty(shelf):
+        if self._known_empty():
             return {}
         records = [layout.to_record(point) for batch in self._retrieve(shelf, ids, whole=True) for point in batch]
         return {record.id: record for record in records}
@@ -109,31 +103,13 @@ class QdrantCollection:
         space = self._space_for(bound)
         if space is not None:
             check_vectors(queries, (len(queries), space.dimensions))
-        if space is None or k < 1 or self._known_empty(shelf, domains):
+        if space is None or k < 1 or self._known_empty(domains):
             return [[] for _ in queries]
-        where = layout.on_shelf(shelf, domains)
-        rescoring = models.QuantizationSearchParams(rescore=True, oversampling=self._settings.oversampling)
-        request = partial(
-            models.QueryRequest,
-            using=layout.VECTOR,
-            filter=where,
-            limit=k,
-            params=None if self.connection.local else models.SearchParams(quantization=rescoring),
-            with_payload=True,
-            with_vector=True,
-        )
-        size = layout.vector_bytes(space.dimensions) + len(request().model_dump_json(exclude_none=True))
-        hits: list[list[Hit]] = []
-        for batch in self._batches(list(queries), lambda _: size, self._settings.query_batch_size):
-            requests = [request(query=layout.numbers(query)) for query in batch]
-            for answer in self._read(QdrantClient.query_batch_points, requests=requests):
-                hits.append([Hit(layout.to_record(point), point.score) for point in answer.points])
-        return hits
+        return self._search(shelf, queries, k, domains)
 
     def scan(self, shelf: Shelf, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
-        if limit < 1:
-            raise StoreError(f"A page needs a limit of at least 1, not {limit}.")
-        if self._known_empty(shelf, domains):
+        check_limit(limit)
+        if self._known_empty(domains):
             return Page([], None)
         records: list[Record] = []
         while len(records) < limit:
@@ -151,7 +127,7 @@ class QdrantCollection:
         return Page(records, cursor)
 
     def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
-        if self._known_empty(shelf):
+        if self._known_empty():
             return 0
         deleted = 0
         for found in filter(None, self._retrieve(shelf, ids, whole=False)):
@@ -160,7 +136,7 @@ class QdrantCollection:
         return deleted
 
     def clear(self, shelf: Shelf, domains: Collection[str] | None) -> int:
-        if self._known_empty(shelf, domains):
+        if self._known_empty(domains):
             return 0
         where = layout.on_shelf(shelf, domains)
         count = self._read(QdrantClient.count, count_filter=where, exact=True).count
@@ -169,13 +145,13 @@ class QdrantCollection:
         return count
 
     def counts(self, shelf: Shelf) -> dict[str, int]:
-        return {} if self._known_empty(shelf) else dict(self._facet("domain", layout.on_shelf(shelf)))
+        return {} if self._known_empty() else dict(self._facet("domain", layout.on_shelf(shelf)))
 
     def shelves(self) -> list[Shelf]:
-        return [] if self.space() is None else self._shelves()
+        return [] if self.space() is None else [Shelf(*value) for value, _ in self._facet("shelf", None)]
 
     def _forget(self) -> None:
-        self._space = self._writable = self._filled_shelves = None
+        self._space = self._writable = None
 
     def _space_for(self, bound: VectorSpace | None) -> VectorSpace | None:
         held = self.space()
@@ -186,13 +162,28 @@ class QdrantCollection:
             )
         return held
 
-    def _known_empty(self, shelf: Shelf, domains: Collection[str] | None = None) -> bool:
-        if self.space() is None or (domains is not None and not domains):
-            return True
-        return self._filled_shelves is not None and shelf not in self._filled_shelves
+    def _known_empty(self, domains: Collection[str] | None = None) -> bool:
+        return self.space() is None or (domains is not None and not domains)
 
-    def _shelves(self) -> list[Shelf]:
-        return [Shelf(*value) for value, _ in self._facet("shelf", None)]
+    def _search(self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
+        where = layout.on_shelf(shelf, domains)
+        rescoring = models.QuantizationSearchParams(rescore=True, oversampling=self._settings.oversampling)
+        request = partial(
+            models.QueryRequest,
+            using=layout.VECTOR,
+            filter=where,
+            limit=k,
+            params=models.SearchParams(quantization=rescoring),
+            with_payload=True,
+            with_vector=True,
+        )
+        size = layout.vector_bytes(queries.shape[1]) + len(request().model_dump_json(exclude_none=True))
+        hits: list[list[Hit]] = []
+        for batch in self._batches(list(queries), lambda _: size, self._settings.query_batch_size):
+            requests = [request(query=layout.numbers(query)) for query in batch]
+            for answer in self._read(QdrantClient.query_batch_points, requests=requests):
+                hits.append([Hit(layout.to_record(point), point.score) for point in answer.points])
+        return hits
 
     def _facet(self, field: str, where: models.Filter | None) -> list[tuple[Any, int]]:
         """Facets have no pages, so the limit grows until every value fits."""

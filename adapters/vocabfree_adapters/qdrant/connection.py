@@ -90,9 +90,11 @@ class Connection:
             return False
         meta = self._target / "meta.json"
         try:
-            if meta.is_file() and not meta.stat().st_size:
-                meta.unlink()  # The client was killed while making the folder.
-            if not self._target.exists() or all(entry.name.startswith(".") for entry in self._target.iterdir()):
+            entries = self._target.iterdir() if self._target.exists() else ()
+            visible = [entry for entry in entries if not entry.name.startswith(".")]
+            if visible == [meta] and not meta.stat().st_size:
+                visible.pop().unlink()  # The client was killed while making the folder.
+            if not visible:
                 return True
             ours = meta.is_file() and set(json.loads(meta.read_bytes())["collections"]) <= {LOCAL_COLLECTION}
         except OSError as error:

@@ -90,6 +90,10 @@ def to_record(point: models.Record | models.ScoredPoint) -> Record:
         raise StoreError(f"Qdrant point {point.id} was changed by another program. Restore or delete it.") from error
 
 
+def shelf_of(point: models.Record) -> Shelf:
+    return Shelf(*json.loads((point.payload or {})["shelf"]))
+
+
 def on_shelf(shelf: Shelf, domains: Collection[str] | None = None) -> models.Filter:
     must: list[models.Condition] = [
         models.FieldCondition(key="shelf", match=models.MatchValue(value=json.dumps(shelf)))

@@ -142,11 +142,13 @@ class QdrantStore:
         try:
             from vocabfree_adapters.qdrant.collection import QdrantCollection
             from vocabfree_adapters.qdrant.connection import Connection
+            from vocabfree_adapters.qdrant.local import LocalCollection
         except ImportError as error:
             raise MissingDependencyError(
                 f'A Qdrant store needs qdrant-client ({error}). Install it with: pip install "vocabfree[qdrant]"'
             ) from error
-        return QdrantCollection(Connection(self._target, self._settings, self._transport), self._settings)
+        kind = LocalCollection if isinstance(self._target, Path) else QdrantCollection
+        return kind(Connection(self._target, self._settings, self._transport), self._settings)
 
 
 def _threads() -> anyio.CapacityLimiter:

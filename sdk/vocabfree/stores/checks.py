@@ -1,0 +1,35 @@
+"""The protocol's rules for arguments, which every store enforces alike."""
+
+import json
+import uuid
+
+import numpy as np
+
+from vocabfree.arrays import Floats
+from vocabfree.errors import StoreError
+from vocabfree.stores.protocol import SEARCHED_KINDS, Record, Shelf
+
+
+def check_limit(limit: int) -> None:
+    if limit < 1:
+        raise StoreError(f"A page needs a limit of at least 1, not {limit}.")
+
+
+def check_vectors(vectors: Floats, shape: tuple[int, ...]) -> None:
+    if np.shape(vectors) != shape:
+        raise StoreError(f"The store needs vectors of shape {shape}, not {np.shape(vectors)}. Use its own encoder.")
+    if not np.isfinite(vectors).all():
+        raise StoreError("A vector holds NaN or infinity. Check the encoder that made it.")
+
+
+def checked_payload(shelf: Shelf, record: Record, dimensions: int) -> str:
+    """The record's payload as JSON, or a `StoreError` if the record breaks a rule of the protocol."""
+    if record.vector is not None:
+        check_vectors(record.vector, (dimensions,))
+    elif shelf.kind in SEARCHED_KINDS:
+        raise StoreError(f"Record {record.id} has no vector, and {shelf.kind} need one.")
+    try:
+        uuid.UUID(record.id)
+        return json.dumps(dict(record.payload))
+    except (TypeError, ValueError) as error:
+        raise StoreError(f"Record {record.id!r} needs a UUID for its id and JSON for its payload: {error}") from error
