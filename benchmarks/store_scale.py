@@ -6,6 +6,7 @@
 
 The first form makes up all its vectors. The second grows synthetic captions from real ones and searches with real
 images. The third stores the real captions alone, and scans the share of them that a much larger store would.
+store_vectors.py makes the two files.
 A folder that an earlier run filled is measured again. Delete it afterwards: it takes about 2.4 kB a vector.
 Memory is read from /proc, so this needs Linux.
 """
@@ -25,7 +26,7 @@ from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
 from vocabfree_adapters.folder import FolderStore
 from vocabfree_adapters.folder.tuning import Tuning
 
-CAPTIONS, MEMORIES = Shelf("", "captions"), Shelf("", "memories")
+CAPTIONS = Shelf("", "captions")
 K = 10
 BATCH = 20_000
 TINY_DOMAIN_ROWS = 100
@@ -132,20 +133,15 @@ async def measure(folder: Path, shares: list[float]) -> None:
             FolderStore(store.path, tuning=Tuning(exact_rows=1, scanned_rows=int(share * size))), "all", share=share
         )
 
-    def put(shelf: Shelf, number: int) -> Awaitable[None]:
-        return store.put(shelf, [Record(record_id("extra", str(number)), queries[number], {}, "extra")])
+    def put_one(number: int) -> Awaitable[None]:
+        return store.put(CAPTIONS, [Record(record_id("extra", str(number)), queries[number], {}, "extra")])
 
-    calls: dict[str, Callable[[int], Awaitable[object]]] = {
-        "search an empty shelf": lambda number: store.search(MEMORIES, queries[number][None], K),
-        "put one memory": lambda number: put(MEMORIES, number),
-        "get one memory": lambda number: store.get(MEMORIES, [record_id("extra", str(number))]),
-        "search the memories": lambda number: store.search(MEMORIES, queries[number][None], K),
-        "put one caption": lambda number: put(CAPTIONS, number),
-    }
-    for name, call in calls.items():
-        report(call=name, **await timed(call, len(queries)))
-    for shelf in (CAPTIONS, MEMORIES):
-        await store.clear(shelf, ["extra"])
+    def search_eight(number: int) -> Awaitable[object]:
+        return store.search(CAPTIONS, queries[8 * number : 8 * number + 8], K)
+
+    report(call="search for 8 images", **await timed(search_eight, len(queries) // 8))
+    report(call="put one caption", **await timed(put_one, len(queries)))
+    await store.clear(CAPTIONS, ["extra"])
     await store.aclose()
 
 

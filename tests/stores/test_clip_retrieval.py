@@ -53,6 +53,21 @@ async def test_rows_are_found_by_vector_by_page_and_by_id(tmp_path, recipe):
     assert got[last].vector @ VECTORS[699] > 0.98
 
 
+async def test_an_index_with_its_lists_in_another_file_is_read_after_a_move(tmp_path):
+    built = tmp_path / "built"
+    built.mkdir()
+    write_index(built, "IVF8,Flat")
+    index, whole = faiss.read_index(str(built / "text.index")), built / "text.index"
+    whole.unlink()
+    whole.mkdir()
+    lists = faiss.OnDiskInvertedLists(index.nlist, index.code_size, str(whole / "merged_index.ivfdata"))
+    lists.merge_from_1(index.invlists)
+    index.replace_invlists(lists)
+    faiss.write_index(index, str(whole / "populated.index"))
+    [[hit]] = await open_folder(str(built.rename(tmp_path / "moved"))).search(CAPTIONS, VECTORS[5:6], 1)
+    assert hit.record.payload == {"text": TEXTS[5]}
+
+
 async def test_only_captions_are_there_and_nothing_can_be_written(tmp_path):
     store = write_index(tmp_path, name="image.index")
     before = sorted(tmp_path.rglob("*"))
