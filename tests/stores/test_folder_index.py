@@ -158,6 +158,11 @@ async def test_vectors_of_any_size(tmp_path, dimensions):
     assert [hit.similarity for [hit] in await store.search(CAPTIONS, vectors[:70], 1)] == pytest.approx([1] * 70, 1e-3)
 
 
+async def test_a_shelf_of_equal_vectors_is_found(store):
+    await store.put(CAPTIONS, [Record(record_id(str(row)), np.eye(48)[0], {"row": row}) for row in range(512)])
+    assert [len(set(rows)) for rows in await found(store)] == [10] * len(QUERIES)
+
+
 async def test_searches_stay_whole_while_records_are_added_replaced_and_indexed(store):
     await store.put(CAPTIONS, records(range(300)))
     writer, done = FolderStore(store.path, tuning=TUNING), anyio.Event()

@@ -1,5 +1,6 @@
 """Any sequence of calls leaves a store agreeing with a plain dict."""
 
+import itertools
 from collections import Counter
 
 import numpy as np
@@ -11,6 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from vocabfree.arrays import unit
 from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree_adapters.folder import FolderStore
+from vocabfree_adapters.folder.tuning import Tuning
 
 SPACE = VectorSpace("abc123", 8, "tiny-model")
 VECTORS = unit(np.random.default_rng(0).normal(size=(12, 8)).astype(np.float32))
@@ -99,8 +102,22 @@ class StoreAgainstDict(RuleBasedStateMachine):
             assert self.call(self.store.counts, shelf) == Counter(record.domain for record in held.values())
 
 
-def test_a_store_behaves_like_a_dict(new_store):
+def run_against_dict(new_store, examples):
     with start_blocking_portal() as portal:
         run_state_machine_as_test(
-            lambda: StoreAgainstDict(new_store, portal.call), settings=settings(max_examples=8, stateful_step_count=25)
+            lambda: StoreAgainstDict(new_store, portal.call),
+            settings=settings(max_examples=examples, stateful_step_count=25),
         )
+
+
+def test_a_store_behaves_like_a_dict(new_store):
+    run_against_dict(new_store, examples=8)
+
+
+def test_a_folder_that_indexes_at_every_turn_behaves_like_a_dict(tmp_path):
+    folders = (tmp_path / str(number) for number in itertools.count())
+
+    def new_store(same_as=None):
+        return FolderStore(same_as.path if same_as else next(folders), tuning=Tuning(exact_rows=2, segment_rows=3))
+
+    run_against_dict(new_store, examples=6)

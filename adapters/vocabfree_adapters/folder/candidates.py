@@ -90,10 +90,11 @@ class CompressedRows:
         points = inner_products(queries, self._axes)
         probes = math.ceil(min(share, 1) * self._index.nlist)
         scores, rows = self._on_gpu(points, k, allowed, probes) or self._on_cpu(points, k, allowed, probes)
-        if probes < self._index.nlist and (rows < 0).any():
-            return self.search(queries, k, domain_ids, 4 * share)
-        scores = np.where(rows < 0, -np.inf, scores + (queries @ self._mean)[:, None])
-        return Candidates(scores, self._seqs[rows])
+        if (rows < 0).any():
+            if probes < self._index.nlist:
+                return self.search(queries, k, domain_ids, 4 * share)
+            scores, rows = np.where(rows < 0, 0, scores), _filled(rows, allowed)
+        return Candidates(scores + (queries @ self._mean)[:, None], self._seqs[rows])
 
     def forget(self, seqs: Ints) -> None:
         rows = _positions(self._seqs, seqs)
@@ -130,6 +131,15 @@ class CompressedRows:
             mask = np.isin(self._domains, list(domain_ids))
             self._filters[domain_ids] = _Filter(int(mask.sum()), np.packbits(mask, bitorder="little"))
         return self._filters[domain_ids]
+
+
+def _filled(rows: Ints, allowed: _Filter) -> Ints:
+    """Put other allowed rows in the gaps. FAISS skips rows of the lowest possible estimate: all, if they are equal."""
+    spare = np.flatnonzero(np.unpackbits(allowed.bits, bitorder="little"))[: rows.shape[1]]
+    for found in rows:
+        gaps = found < 0
+        found[gaps] = np.setdiff1d(spare, found)[: gaps.sum()]
+    return rows
 
 
 def _positions(ordered: Ints, wanted: Ints) -> Ints:
