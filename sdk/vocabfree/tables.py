@@ -30,6 +30,8 @@ _SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*[\r\n]*', re.IGNORECASE)
 _QUOTATION_IN_TSV = re.compile(r'(?:(?: *"(?:[^"]|"")*+"|(?! *")[^\t]*+)\t)*+ *"(?:[^"\t]|"")*+" *+[^\t\r\n]')
 # Apostrophes already in front count too, which is what makes the escape reversible.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+# Where Excel separates cells with semicolons, it leaves commas unquoted, and a sheet of one column shows no semicolon.
+_PROSE_WITH_COMMAS = re.compile(r'[^",]+(?:, [^",]+)+')
 _CODE_FENCE = re.compile(r"```\w*\s*")
 
 
@@ -114,7 +116,7 @@ class Table:
         self.path = path
         self._rest = numbered_lines(path)
         self._head = list(islice(self._rest, HEAD_LINES))
-        self.delimiters = sorted(_DELIMITERS, key=lambda each: each != ("\t" if extension(path) == ".tsv" else ","))
+        self.delimiters = sorted(_DELIMITERS, key=lambda each: each != ("," if extension(path) == ".csv" else "\t"))
         if self._head and (declared := _SEP_LINE.fullmatch(self._head[0][1])) and declared[1] != '"':
             self.delimiters = [declared[1]]
             del self._head[0]
@@ -168,7 +170,11 @@ class Table:
         lines = (pair for pair in chain(self._head, self._rest) if pair[0] > header.line)
         # A file whose lines end in CRLF has them inside its cells too.
         ending = next((line[len(line.rstrip("\r\n")) :] for _, line in self._head), "") or "\n"
+        has_one_comma_column = (header.delimiter, len(header.columns)) == (",", 1)
         for number, line in lines:
+            if has_one_comma_column and _PROSE_WITH_COMMAS.fullmatch(line):
+                yield number, [line.strip()]
+                continue
             try:
                 cells = _split(chain([line], (more for _, more in lines)), header.delimiter, strict=True)
             except csv.Error as error:

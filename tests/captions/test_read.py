@@ -37,6 +37,8 @@ def parquet(**columns):
 FILES = {
     "c.csv": "caption,label\na hex bolt,M8\ncrème brûlée,\n,\n,nut\n",
     "c.tsv": "Label\tCaption\nM8\ta hex bolt\n\tcrème brûlée\nnut\t\n",
+    "excel.txt": "Caption\tLabel\r\na hex bolt\tM8\r\ncrème brûlée\t\r\n\tnut\r\n",
+    "typed.txt": "caption, label\na hex bolt, M8\ncrème brûlée,\n, nut\n",
     "c.jsonl": "\ufeff" + "\r\n\r\n".join(RECORDS),
     "coco.json": f'\ufeff{{"images": [{{"caption": "no"}}], "annotations": [{",".join(RECORDS)}]}}',
     "list.json": f"[{','.join(RECORDS)}]",
@@ -64,7 +66,17 @@ def test_files_without_a_header(read, name, content):
     assert [caption.text for caption in read(name, content)] == ["a dog, running", '"Open" sign, lit']
 
 
+@pytest.mark.parametrize("name", ["c.csv", "c.txt"])
+def test_commas_under_a_lone_header_are_punctuation(read, name):
+    assert read(name, "Caption\na dog, running, fast\n") == [Caption(text="a dog, running, fast")]
+
+
+def test_a_text_file_may_begin_with_the_word_caption(read):
+    assert [caption.text for caption in read("c.txt", "meme, caption, cat\na dog")] == ["meme, caption, cat", "a dog"]
+
+
 REFUSED = [
+    ("c.csv", "caption\na hex bolt,M8\n", "line 2: 2 cells"),
     ("c.tsv", "a hex bolt\tM8\na wing nut\tM6\n", "needs a header row"),
     ("c.tsv", "a hex bolt\thex bolt\n", "needs a header row"),
     ("c.csv", "id,text\n1,a dog\n", "needs a header row"),

@@ -2,10 +2,12 @@
 
 import codecs
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import chain
 from typing import BinaryIO
 
 from vocabfree.captions.caption import Caption
@@ -50,7 +52,18 @@ def _tidy(text: str) -> str:
 
 
 def _read_text(path: PathLike) -> Pairs:
-    return ((line, "") for line in read_lines(path))
+    lines = read_lines(path)
+    first = next(lines, "")
+    if _is_header(first):  # Excel gives tab-separated tables the extension .txt
+        yield from _read_table(path)
+    else:
+        yield from ((line, "") for line in chain([first], lines))
+
+
+def _is_header(line: str) -> bool:
+    columns = {column_key(cell.strip('" ')) for cell in re.split("[,;\t]", line)}
+    is_prose = ", " in line and "label" not in columns  # "meme, caption, cat"
+    return "caption" in columns and not is_prose
 
 
 def _read_table(path: PathLike) -> Pairs:
