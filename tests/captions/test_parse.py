@@ -20,6 +20,8 @@ KNOWN = {name.casefold(): name for name in [*SPELLINGS, "black and white", "shoe
         ("two golden retrievers and a cute retriever", ["golden retriever", "retriever"]),
         ("an M8 hex bolt on a bench", ["M8 hex bolt", "bench"]),
         ("a red Audi TT parked outside", ["Audi TT"]),
+        ("a Zorblax 3000 vacuum on the floor", ["Zorblax 3000 vacuum", "floor"]),
+        ("a boat in Paris 2019", ["boat", "Paris"]),
         ("A DOG ON A BMW M3", ["dog", "BMW M3"]),
         ("the eiffel tower from a boat in Paris", ["Eiffel Tower", "boat", "Paris"]),
         ("cre\u0300me bru\u0302le\u0301e with berries", ["crème brûlée", "berry"]),
@@ -63,6 +65,7 @@ def test_a_caption_that_is_only_a_name_gives_that_name():
         ("A Cassowary is near two big cassowaries", ["cassowary", "big", "cassowary"]),
         ("{ PERSON } has a photo of an ox at www.example.org", []),
         ("golden_retriever-puppies.jpg", ["golden", "retriever", "puppy"]),
+        ("a worn brake caliper", ["worn", "brake", "caliper"]),
         ("a dog sitting on an M8x20 bolt", ["dog", "sitting", "bolt"]),
     ],
 )

@@ -95,8 +95,6 @@ def _fetch(folder: Path) -> None:
     origin = "VOCABFREE_SPACY_URL" if mirror else URL
     try:
         wheel = b"".join(_download(mirror or URL, origin))
-    except requests.HTTPError as error:
-        raise _missing(f"{origin} answered with status {error.response.status_code}") from None
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise _missing(f"fetching it from {origin} failed ({type(error).__name__})") from None
     if hashlib.sha256(wheel).hexdigest() != SHA256:
@@ -110,7 +108,8 @@ def _download(url: str, origin: str) -> Iterator[bytes]:
 
     deadline, size = time.monotonic() + MAX_SECONDS, 0
     with requests.get(url, stream=True, timeout=MAX_SILENCE_SECONDS) as response:
-        response.raise_for_status()
+        if not response.ok:
+            raise _missing(f"{origin} answered with status {response.status_code}")
         # read1 returns what has arrived, so a server that trickles cannot outlast the deadline.
         while chunk := response.raw.read1(2**16, decode_content=True):
             size += len(chunk)

@@ -1,5 +1,6 @@
 """The things that a caption names."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from vocabfree.captions.terms import LONGEST_COMPOUND, Role, Term
@@ -7,6 +8,7 @@ from vocabfree.captions.wordlists import META, QUANTITIES, VAGUE
 
 _LONGEST_PROPER_NAME = 6
 _LONGEST_NAME_IN_CHARACTERS = 80
+_MODEL_NUMBER = re.compile(r"(?!(?:1[5-9]|20)\d\d)\d{1,4}")  # not a year
 
 
 def find_names(terms: Sequence[Term]) -> tuple[str, ...]:
@@ -52,7 +54,7 @@ def _compounds(terms: Sequence[Term]) -> Iterator[tuple[list[Term], int]]:
 def _continues(run: list[Term], term: Term) -> bool:
     last = run[-1]
     if term.role is Role.NUMBER:
-        return last.has_capital and len(term.text) < 4
+        return last.has_capital and bool(_MODEL_NUMBER.fullmatch(term.text))
     if term.role is Role.OTHER or term.key in META:
         return False
     if term.role is Role.MODIFIER:

@@ -102,10 +102,10 @@ def _role(text: str, last: "Token") -> Role:
         return Role.OTHER
     if last.tag_.startswith("NN"):
         return Role.NOUN
-    return Role.OTHER if last.is_stop else _role_by_dictionary(text.lower(), last.tag_)
+    return Role.OTHER if last.is_stop else role_by_dictionary(text.lower(), last.tag_)
 
 
-def _role_by_dictionary(word: str, tag: str) -> Role:
+def role_by_dictionary(word: str, tag: str) -> Role:
     """The tagger guesses at rare words, so the dictionary overrules it: "geese" and "caliper" are no adjectives."""
     words, base = lexicon(), singular(word)
     is_adjective = word in words.adjectives

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from vocabfree.captions.singular import singular
+from vocabfree.captions.terms import Role, role_by_dictionary
 from vocabfree.captions.wordlists import PAPER_META
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ def find_words(tokens: "Span") -> tuple[str, ...]:
     words = (
         singular(part, tagged_plural=token.tag_ == "NNS")
         for token in tokens
-        if token.tag_ in _TAGS
+        if token.tag_ in _TAGS or (not token.is_stop and role_by_dictionary(token.lower_, token.tag_) is Role.NOUN)
         for part in token.lower_.split("-")
         if len(part) >= 3 and part.isalpha()
     )
