@@ -1,1 +1,51 @@
 """Name what is in an image without a list of classes."""
+
+from vocabfree.captions.caption import Caption, StoredCaption
+from vocabfree.captions.read import read_captions
+from vocabfree.errors import (
+    CaptionError,
+    ImageError,
+    ImageNotFoundError,
+    ImageTooLargeError,
+    IncompatibleStoreError,
+    MissingDependencyError,
+    ModelError,
+    ReadOnlyStoreError,
+    SettingsError,
+    StoreError,
+    VocabfreeError,
+)
+from vocabfree.results import Candidate, Classification, Evidence, Failure
+from vocabfree.stores.in_memory import InMemoryStore
+from vocabfree.stores.protocol import Store
+from vocabfree.tasks.classifier import Classifier
+from vocabfree.tasks.memory import LabelMemory
+from vocabfree.tasks.memory_shelves import MemoryEntry
+from vocabfree.tasks.stream import Stream
+
+__all__ = [
+    "Candidate",
+    "Caption",
+    "CaptionError",
+    "Classification",
+    "Classifier",
+    "Evidence",
+    "Failure",
+    "ImageError",
+    "ImageNotFoundError",
+    "ImageTooLargeError",
+    "InMemoryStore",
+    "IncompatibleStoreError",
+    "LabelMemory",
+    "MemoryEntry",
+    "MissingDependencyError",
+    "ModelError",
+    "ReadOnlyStoreError",
+    "SettingsError",
+    "Store",
+    "StoreError",
+    "StoredCaption",
+    "Stream",
+    "VocabfreeError",
+    "read_captions",
+]

@@ -13,3 +13,7 @@ class Caption(BaseModel):
 
     text: str
     label: str | None = None
+
+
+class StoredCaption(Caption):
+    domain: str

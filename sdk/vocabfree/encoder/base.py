@@ -1,6 +1,6 @@
 """What every encoder offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from vocabfree.arrays import Floats, Pixels
@@ -24,3 +24,6 @@ class Encoder(Protocol):
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         """(n, dimensions), unit length. The first call loads the text tower."""
+
+    def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
+        """The function `vectors @ matrix.T`, with the matrix kept on this encoder's device."""

@@ -3,7 +3,7 @@
 import os
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,6 +62,9 @@ class CompiledEncoder:
 
         with ThreadPoolExecutor(self.parallel_calls) as pool:
             return np.concatenate(list(pool.map(encode, range(0, len(texts), _TEXT_BATCH))))
+
+    def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
+        return lambda vectors: (matrix @ vectors.T).T
 
     @once_per_process
     def _text_tower(self) -> tuple["SiglipTokenizer", Any, Any]:

@@ -23,7 +23,9 @@ class SiglipTokenizer:
         pad_token = json.loads(config.read_bytes())["pad_token"]
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.enable_truncation(length)
-        self._tokenizer.enable_padding(pad_id=self._tokenizer.token_to_id(pad_token), pad_token=pad_token, length=length)
+        self._tokenizer.enable_padding(
+            pad_id=self._tokenizer.token_to_id(pad_token), pad_token=pad_token, length=length
+        )
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.int64]:
         # One at a time: encode_batch starts a thread pool, and then prints a warning at every fork.

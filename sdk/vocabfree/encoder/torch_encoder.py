@@ -1,6 +1,6 @@
 """Any open_clip model in torch: half precision on a GPU, single on a CPU."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,10 @@ class TorchEncoder:
         tokenizer, model = self._text_tower()
         batches = torch.as_tensor(tokenizer(list(texts))).split(4 * self.batch_size)  # type: ignore[no-untyped-call]
         return np.concatenate([_vectors(model.encode_text(tokens.to(self._device))) for tokens in batches])
+
+    def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
+        resident = torch.from_numpy(matrix).to(self._device)
+        return lambda vectors: (torch.tensor(vectors, device=self._device) @ resident.T).cpu().numpy()
 
     @once_per_process
     def _text_tower(self) -> tuple[Any, Any]:

@@ -1,8 +1,9 @@
 """Worker threads that belong to no event loop, so that every loop in a process can share them."""
 
+import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -12,6 +13,8 @@ from vocabfree.runtime.process import cpu_threads, once_per_process
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_loaded: dict[Hashable, Any] = {}
 
 
 class Batcher(Generic[T, R]):
@@ -69,3 +72,12 @@ def submit(lane: str, function: Callable[..., R], *args: Any) -> Future[R]:
 
 async def in_thread(lane: str, function: Callable[..., R], *args: Any) -> R:
     return await result_of(submit(lane, function, *args))
+
+
+async def loaded(load: Callable[..., R], *args: Hashable) -> R:
+    """The result of a `once_per_process` function: made in a thread the first time, and at hand after that."""
+    key = (os.getpid(), load, args)
+    if key not in _loaded:
+        _loaded[key] = await in_thread("loading", load, *args)
+    result: R = _loaded[key]
+    return result

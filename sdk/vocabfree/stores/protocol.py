@@ -6,7 +6,7 @@ loops (asyncio and trio) at once, and never blocks a loop. Every failure is a `S
 
 import json
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
@@ -107,3 +107,12 @@ class Store(Protocol):
 
     async def aclose(self) -> None:
         """Let go of files and connections. A later call opens them again."""
+
+
+async def scan_all(store: Store, shelf: Shelf, domains: Collection[str] | None = None) -> AsyncIterator[list[Record]]:
+    """Every record of a shelf, a page at a time."""
+    page = await store.scan(shelf, domains)
+    yield page.records
+    while page.cursor is not None:
+        page = await store.scan(shelf, domains, page.cursor)
+        yield page.records

@@ -1,0 +1,68 @@
+"""Reading the bank's lists into one tree of concepts. bank/README.md describes their format."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+LISTS = Path(__file__).parent / "lists"
+DEFAULT_TEMPLATE = "a photo of a {}"
+RARITY = {"*": 0, "": 1, "?": 2, "??": 3, "???": 4}
+
+_LINE = re.compile(r"(?P<indent>(?:  )*)(?P<names>[^=]*?)\s*(?P<mark>\*|\?{1,3})?\s*(?:= (?P<template>.*\{\}.*))?")
+
+
+@dataclass(eq=False)
+class Concept:
+    names: list[str]
+    source: str
+    rarity: int
+    parent: "Concept | None"
+    templates: dict[str, str] = field(default_factory=dict)  # each with the list that asks for it
+
+    @property
+    def chain(self) -> list["Concept"]:
+        """From this concept up to its realm."""
+        return [self, *(self.parent.chain if self.parent else [])]
+
+
+def key(name: str) -> str:
+    return name.casefold().replace("-", " ")
+
+
+def read_tree(paths: Iterable[Path]) -> list[Concept]:
+    """Lines of one name in one realm are one concept. It keeps its deepest place and its commonest mark."""
+    concepts: dict[tuple[str, ...], Concept] = {}
+    for path in paths:
+        branch: list[Concept] = []
+        for depth, names, mark, template in _read_lines(path):
+            parent = branch[depth - 1] if depth else None
+            place = (branch[0].names[0], key(names[0])) if depth else (names[0],)
+            is_reference = place in concepts and len(names) == 1 and not mark and path.stem.startswith("wordnet")
+            concept = concepts.setdefault(place, Concept([], path.stem, RARITY[mark], parent))
+            branch[depth:] = [concept]
+            if is_reference:
+                continue
+            concept.names += [name for name in names if key(name) not in map(key, concept.names)]
+            concept.rarity = min(concept.rarity, RARITY[mark])
+            concept.templates.setdefault(template, path.stem)
+            if parent and len(parent.chain) >= len(concept.chain) and concept not in parent.chain:
+                concept.parent = parent
+    return list(concepts.values())
+
+
+def _read_lines(path: Path) -> Iterator[tuple[int, list[str], str, str]]:
+    templates = [DEFAULT_TEMPLATE]  # for the lines at each depth
+    for number, line in enumerate(path.read_text(encoding="utf-8").splitlines(), 1):
+        if not line.strip() or line.startswith("#"):
+            continue
+        match = _LINE.fullmatch(line)
+        if not match or match["names"].startswith(" ") or len(match["indent"]) // 2 >= len(templates):
+            raise SystemExit(f"{path}, line {number} does not follow the format in bank/README.md: {line!r}")
+        depth = len(match["indent"]) // 2
+        template = match["template"] or templates[depth]
+        if match["names"]:
+            templates[depth + 1 :] = [template]
+            yield depth, match["names"].split(" | "), match["mark"] or "", template
+        else:
+            templates[depth:] = [template]

@@ -1,0 +1,3 @@
+from vocabfree.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The built-in concepts, and their vectors for an encoder."""

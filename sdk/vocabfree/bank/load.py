@@ -1,0 +1,71 @@
+"""The bank's vectors: shipped for the default encoder, and embedded once for any other."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from vocabfree.arrays import Floats, Indices
+from vocabfree.bank.concepts import DATA, Concepts, load_concepts
+from vocabfree.bank.shards import read_shard, write_shard
+from vocabfree.encoder.base import Encoder
+from vocabfree.encoder.checkpoint import DEFAULT
+from vocabfree.progress import progress
+from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.process import once_per_process
+
+_PRIORS = (0.0, -1.2, -2.4, -3.2, -4.2)  # by rarity: an obscure name needs more evidence
+_CHUNK = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Bank:
+    """A concept has a row for each way of seeing it: a river from its bank, and from a satellite."""
+
+    concepts: Concepts
+    vectors: Floats  # (rows, dimensions), unit length
+    owners: Indices  # the concept of each row
+    rows: Indices  # (concepts, most rows): each concept's rows, padded with its first
+    priors: Floats  # the log prior of each row
+    similarities: Callable[[Floats], Floats]  # from (n, dimensions) to (n, rows), on the encoder's device
+
+
+@once_per_process
+def load_bank(encoder: Encoder) -> Bank:
+    concepts, folder = load_concepts(), DATA
+    if encoder.checkpoint.identity != DEFAULT.identity:
+        version = hashlib.sha256(repr((concepts.names, concepts.synonyms, concepts.shards)).encode()).hexdigest()[:16]
+        build = partial(_embed, encoder, concepts)
+        folder = cached_folder(f"{encoder.checkpoint.identity}/bank-{version}", build, resume=True)
+    owners = np.array([concept for rows in concepts.shards.values() for concept, _ in rows])
+    vectors = np.empty((len(owners), encoder.checkpoint.dimensions), np.float32)
+    ends = np.cumsum([len(rows) for rows in concepts.shards.values()])
+    for shard, part in zip(concepts.shards, np.split(vectors, ends[:-1]), strict=True):
+        read_shard(folder / f"{shard}.npz", part)
+    priors = np.array(_PRIORS, np.float32)[concepts.rarities[owners]]
+    return Bank(concepts, vectors, owners, _rows_by_concept(owners), priors, encoder.products_with(vectors))
+
+
+def _rows_by_concept(owners: Indices) -> Indices:
+    counts = np.bincount(owners)[:, None]
+    places = np.arange(counts.max())
+    return np.argsort(owners, kind="stable")[np.cumsum(counts, axis=0) - counts + np.where(places < counts, places, 0)]
+
+
+def _embed(encoder: Encoder, concepts: Concepts, folder: Path) -> None:
+    missing = [shard for shard in concepts.shards if not (folder / f"{shard}.npz").exists()]
+    total = sum(len({text for row in concepts.shards[shard] for text in concepts.texts(*row)}) for shard in missing)
+    with progress(f"Embedding the bank for {encoder.checkpoint.name}", total) as advance:
+
+        def encode(texts: Sequence[str]) -> Floats:
+            chunks = []
+            for start in range(0, len(texts), _CHUNK):
+                chunks.append(encoder.encode_texts(texts[start : start + _CHUNK]))
+                advance(len(chunks[-1]))
+            return np.concatenate(chunks)
+
+        for shard in missing:
+            write_shard(folder / f"{shard}.npz", concepts, shard, encode)

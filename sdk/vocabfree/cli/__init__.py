@@ -1,0 +1,32 @@
+"""The `vocabfree` command."""
+
+import sys
+
+import typer
+
+from vocabfree.cli import captions, classify, demo, evaluate, memory, prepare, store
+from vocabfree.cli.output import printable
+from vocabfree.errors import VocabfreeError
+
+app = typer.Typer(
+    help="Name what is in an image without a list of classes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command()(classify.classify)
+app.add_typer(captions.app, name="captions")
+app.add_typer(memory.app, name="memory")
+app.add_typer(store.app, name="store")
+app.add_typer(evaluate.app, name="evaluate")
+app.command()(prepare.prepare)
+app.command()(demo.demo)
+
+
+def main() -> None:
+    """Exits with 1 if an image failed, and with 2 if the command could not do its work."""
+    try:
+        app()
+    except VocabfreeError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

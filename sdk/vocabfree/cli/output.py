@@ -1,0 +1,60 @@
+"""Printing results as they come, as a table or as JSON Lines."""
+
+import json
+import sys
+from collections.abc import AsyncIterable, Callable, Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import typer
+
+from vocabfree.progress import progress
+from vocabfree.results import Failure, Result
+
+R = TypeVar("R", bound=Result)
+
+
+class Layout(NamedTuple, Generic[R]):
+    """How a command shows a result, apart from its source."""
+
+    columns: Mapping[str, int]  # each heading with its width
+    cells: Callable[[R], Sequence[str]]
+    fields: Callable[[R], dict[str, Any]]
+
+
+def printable(text: str) -> str:
+    """File names and captions must not steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def print_json(fields: Mapping[str, Any]) -> None:
+    print(json.dumps(fields), flush=True)
+
+
+def print_row(cells: Sequence[str], widths: Sequence[int], *, bold: bool = False) -> None:
+    """The last cell needs no width."""
+    line = "  ".join(printable(cell).ljust(width) for cell, width in zip(cells, [*widths, 0], strict=False))
+    print(typer.style(line.rstrip(), bold=True) if bold and sys.stdout.isatty() else line.rstrip(), flush=True)
+
+
+async def print_results(items: AsyncIterable[R | Failure], total: int, layout: Layout[R], as_json: bool) -> None:
+    """Exits with 1 at the end if any image failed."""
+    widths, failures, count = list(layout.columns.values()), 0, 0
+    with progress("Images", total) as advance:
+        async for item in items:
+            if not as_json and not count:
+                print_row([*layout.columns, "file"], widths, bold=True)
+            if isinstance(item, Failure):
+                failures += 1
+                if as_json:
+                    print_json({"source": item.source, "error": str(item.error)})
+                else:
+                    print_row([str(item.error)], [])
+            elif as_json:
+                print_json({"source": item.source, **layout.fields(item)})
+            else:
+                print_row([*layout.cells(item), item.source or ""], widths)
+            count += 1
+            advance(1)
+    if failures:
+        typer.echo(f"{failures} of {count} images could not be read.", err=True)
+        raise typer.Exit(1)

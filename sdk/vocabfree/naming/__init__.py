@@ -1,0 +1,1 @@
+"""From vectors to names. Pure functions of arrays and text: no I/O and nothing async."""

@@ -1,0 +1,75 @@
+"""The arguments that every task object's `open` takes."""
+
+import os
+from collections.abc import Collection, Sequence
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from vocabfree.encoder.checkpoint import DEFAULT_MODEL
+from vocabfree.errors import SettingsError
+from vocabfree.stores.protocol import Store
+
+Granularity: TypeAlias = Literal["auto", "coarse", "basic", "fine"]
+
+
+class Options(TypedDict, total=False):
+    """docs/api.md describes each."""
+
+    store: str | os.PathLike[str] | Store | None
+    namespace: str
+    model: str | os.PathLike[str]
+    device: str | None
+    memory: bool
+    memory_size: int
+    bank: bool
+    domains: Collection[str] | None
+    exclude: Collection[str]
+    templates: Sequence[str] | None
+
+
+def _one_or_many(value: Any) -> Any:
+    return (value,) if isinstance(value, str) else value
+
+
+def _check_templates(templates: tuple[str, ...]) -> tuple[str, ...]:
+    if not templates or any("{}" not in template for template in templates):
+        raise ValueError("give one or more, each with {} where the name goes")
+    return templates
+
+
+def _check_size(size: int) -> int:
+    if size < 1:
+        raise ValueError("it must be at least 1; memory=False turns memory off")
+    return size
+
+
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    namespace: str = ""
+    model: Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)] = DEFAULT_MODEL
+    device: str | None = None
+    memory: bool = True
+    memory_size: Annotated[int, AfterValidator(_check_size)] = 10_000
+    bank: bool = True
+    domains: Names | None = None
+    exclude: Names = ()
+    templates: Annotated[Names, AfterValidator(_check_templates)] | None = None
+    granularity: Granularity = "auto"
+
+    @classmethod
+    def checked(cls, **values: Any) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise SettingsError(f"{first['loc'][0]}={first['input']!r} cannot be used: {first['msg']}.") from None
+
+    def overridden(self, **values: Any) -> Self:
+        """With those of one call's arguments that are not None."""
+        given = {name: value for name, value in values.items() if value is not None}
+        return self.checked(**{**dict(self), **given}) if given else self

@@ -1,0 +1,1 @@
+"""The task objects, and the pipeline from an image to a result that they share."""

@@ -1,0 +1,101 @@
+"""From images to vectors: one engine for each model and device, shared by every task object and event loop."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from vocabfree.arrays import Floats, Pixels
+from vocabfree.bank.load import Bank, load_bank
+from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.encoder.load import best_device, load_encoder
+from vocabfree.images.decode import Decoded, decode
+from vocabfree.images.sources import ImageSource, source_name
+from vocabfree.runtime.futures import fan_out
+from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.workers import Batcher, in_thread, loaded, submit
+
+K = TypeVar("K")
+
+_View = tuple[Floats, Floats | None]
+
+
+@dataclass(frozen=True)
+class Look(Generic[K]):
+    """What a task wants encoded of each image."""
+
+    cut: Callable[[Image.Image], tuple[list[Pixels], K]]  # one or more views for the encoder, and anything to keep
+    least_side: int  # a big image is reduced no further than this before it is cut
+    views: int = 1  # about how many `cut` makes
+    patches: bool = False
+
+
+@dataclass(frozen=True)
+class Seen(Generic[K]):
+    source: str | None
+    index: int
+    size: tuple[int, int]  # width and height of the whole upright image
+    vectors: ImageVectors  # a row for each view
+    kept: K
+
+
+class Job(NamedTuple, Generic[K]):
+    source: str | None
+    position: int
+    decoded: Future[Decoded[tuple[list[Pixels], K]]]  # once this is done, the image is no longer read
+    seen: Future[Seen[K]]
+
+
+class Engine:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self._batchers = {
+            patches: Batcher(partial(self._encode, patches), size=encoder.batch_size, threads=encoder.parallel_calls)
+            for patches in (False, True)
+        }
+        preprocessing = encoder.checkpoint.preprocessing
+        self.whole_image = Look(lambda picture: ([preprocessing.resize(picture)], None), max(preprocessing.size))
+
+    async def bank(self) -> Bank:
+        return await loaded(load_bank, self.encoder)
+
+    async def encode_texts(self, texts: list[str]) -> Floats:
+        if not texts:
+            return np.empty((0, self.encoder.checkpoint.dimensions), np.float32)
+        return await in_thread("texts", self.encoder.encode_texts, texts)
+
+    def start(self, image: ImageSource, look: Look[K], index: int = 0) -> Job[K]:
+        """Decode and encode in the background, in batches with whatever else is waiting."""
+        source = source_name(image)
+
+        def join(decoded: Decoded[tuple[list[Pixels], K]], views: list[_View]) -> Seen[K]:
+            pooled, patches = zip(*views, strict=True)
+            vectors = ImageVectors(np.stack(pooled), np.stack(patches) if look.patches else None)
+            return Seen(source, index, decoded.size, vectors, decoded.value[1])
+
+        decoded = submit("decoding", decode, image, look.cut, look.least_side)
+        seen = fan_out(decoded, lambda done: list(map(self._batchers[look.patches].submit, done.value[0])), join)
+        return Job(source, index, decoded, seen)
+
+    def window(self, look: Look[K]) -> int:
+        """How many images to have under way, so that the encoder never waits."""
+        calls = self.encoder.parallel_calls
+        return max(3, 3 * calls * self.encoder.batch_size // look.views)
+
+    def _encode(self, patches: bool, views: list[Pixels]) -> list[_View]:
+        vectors = self.encoder.encode_images(np.stack(views), patches=patches)
+        return list(
+            zip(vectors.pooled, [None] * len(views) if vectors.patches is None else vectors.patches, strict=True)
+        )
+
+
+@once_per_process
+def load_engine(model: str, device: str | None) -> Engine:
+    return _engine_of(load_encoder(model, device or best_device()))
+
+
+_engine_of = once_per_process(Engine)

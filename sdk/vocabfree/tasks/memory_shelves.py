@@ -1,0 +1,126 @@
+"""One namespace's remembered images, corrections and pins in a store. Nothing here needs an encoder."""
+
+import hashlib
+import time
+from collections.abc import AsyncIterator, Collection, Sequence
+from datetime import UTC, datetime
+from typing import Literal
+
+from vocabfree.arrays import Floats
+from vocabfree.bank.concepts import load_concepts, name_key
+from vocabfree.errors import SettingsError
+from vocabfree.naming.recall import Memory
+from vocabfree.results import Frozen
+from vocabfree.runtime.workers import in_thread
+from vocabfree.stores.protocol import Kind, Record, Shelf, Store, record_id, scan_all
+
+_WAYS = 8
+_NEIGHBOURS = 16
+
+
+class MemoryEntry(Frozen):
+    kind: Literal["memories", "corrections", "pins"]
+    label: str
+    instead_of: str | None = None
+    """The name that a pin or a correction replaces."""
+    time: datetime
+
+
+class MemoryShelves:
+    """Reads from every store and writes to the first."""
+
+    def __init__(self, stores: Sequence[Store], namespace: str) -> None:
+        self._stores, self._namespace = stores, namespace
+
+    async def near(self, kind: Kind, images: Floats) -> list[list[Memory]]:
+        """The entries nearest to each image, best first."""
+        found: list[list[Memory]] = [[] for _ in images]
+        for store in self._stores:
+            for near, hits in zip(found, await store.search(self._shelf(kind), images, _NEIGHBOURS), strict=True):
+                near += [as_memory(hit.record, hit.similarity) for hit in hits]
+        return list(map(nearest_first, found))
+
+    async def remember(self, records: Sequence[Record], size: int) -> None:
+        """A record with no id takes the oldest of the few slots that its vector hashes to.
+
+        That bounds the shelf with no count, no scan and no lock between the processes that share it.
+        """
+        choices = [[record.id] if record.id else _slots(record, size) for record in records]
+        held = await self._stores[0].get(self._shelf("memories"), list({slot for each in choices for slot in each}))
+        placed = {}
+        for record, slots in zip(records, choices, strict=True):
+            slot = min(slots, key=lambda slot: held[slot].payload["time"] if slot in held else 0)
+            held[slot] = placed[slot] = Record(slot, record.vector, record.payload, record.domain)
+        await self.put("memories", list(placed.values()))
+
+    async def put(self, kind: Kind, records: Sequence[Record]) -> None:
+        await self._stores[0].put(self._shelf(kind), records)
+
+    async def delete(self, kind: Kind, ids: Sequence[str]) -> int:
+        return await self._stores[0].delete(self._shelf(kind), ids)
+
+    async def pins(self, names: Collection[str]) -> dict[str, str]:
+        """The preferred name for each of these that has one."""
+        ids = {name: record_id(name_key(name)) for name in names}
+        found: dict[str, Record] = {}
+        for store in reversed(self._stores):
+            found |= await store.get(self._shelf("pins"), list(set(ids.values())))
+        return {name: found[each].payload["name"] for name, each in ids.items() if each in found}
+
+    async def pin(self, name: str, instead_of: Collection[str] | str) -> list[str]:
+        instead_of = [instead_of] if isinstance(instead_of, str) else instead_of
+        names = [checked_name(each) for each in (name, *instead_of)]
+        replaced = await in_thread("loading", _with_synonyms, names)
+        records = {name_key(each): Record(record_id(name_key(each)), None, entry(names[0], each)) for each in replaced}
+        await self.put("pins", list(records.values()))
+        return [record.payload["instead_of"] for record in records.values()]
+
+    async def unpin(self, name: str) -> int:
+        pins = [record async for page in scan_all(self._stores[0], self._shelf("pins")) for record in page]
+        return await self.delete("pins", [pin.id for pin in pins if name_key(pin.payload["name"]) == name_key(name)])
+
+    async def entries(self) -> AsyncIterator[MemoryEntry]:
+        for kind in ("pins", "corrections", "memories"):
+            for store in self._stores:
+                async for page in scan_all(store, self._shelf(kind)):
+                    for each in (as_memory(record, 1) for record in page):
+                        when = datetime.fromtimestamp(each.time, UTC)
+                        yield MemoryEntry(kind=kind, label=each.name, instead_of=each.instead_of, time=when)
+
+    async def clear(self, *, everything: bool) -> int:
+        kinds: list[Kind] = ["memories", "corrections", "pins"] if everything else ["memories"]
+        return sum([await self._stores[0].clear(self._shelf(kind)) for kind in kinds])
+
+    def _shelf(self, kind: Kind) -> Shelf:
+        return Shelf(self._namespace, kind)
+
+
+def entry(name: str, instead_of: str | None = None) -> dict[str, str | float | None]:
+    return {"name": name, "instead_of": instead_of, "time": time.time()}
+
+
+def as_memory(record: Record, similarity: float) -> Memory:
+    return Memory(record.id, similarity, record.payload["name"], record.payload["time"], record.payload["instead_of"])
+
+
+def nearest_first(memories: Sequence[Memory]) -> list[Memory]:
+    return sorted(memories, key=lambda memory: (-memory.similarity, -memory.time))[:_NEIGHBOURS]
+
+
+def checked_name(name: str) -> str:
+    if not isinstance(name, str) or not name_key(name):
+        raise SettingsError(f"{name!r} cannot be a name: give some text.")
+    return name.strip()
+
+
+def _slots(record: Record, size: int) -> list[str]:
+    assert record.vector is not None
+    start = int.from_bytes(hashlib.sha256(record.vector.tobytes()).digest()[:8])
+    return [record_id("slot", str((start + step) % size)) for step in range(min(_WAYS, size))]
+
+
+def _with_synonyms(names: list[str]) -> list[str]:
+    """The names, and the other names of each one's commonest meaning."""
+    concepts = load_concepts()
+    meanings = [concept for name in names for concept in concepts.find(name)[:1]]
+    return [*names, *(name for concept in meanings for name in (concepts.names[concept], *concepts.synonyms[concept]))]

@@ -1,0 +1,108 @@
+"""From vectors to names, with the bank, the captions and the label memory of one task object."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from vocabfree.arrays import Floats
+from vocabfree.bank.concepts import name_key
+from vocabfree.bank.load import Bank
+from vocabfree.captions.corpus import Corpus
+from vocabfree.captions.name_vectors import NameVectors
+from vocabfree.errors import SettingsError
+from vocabfree.naming.choose import Decision, Naming, describe, mentioned
+from vocabfree.naming.gather import gather
+from vocabfree.naming.paper import describe_as_paper, paper_pool
+from vocabfree.naming.pool import Pool, Retrieved
+from vocabfree.naming.recall import Memory, decide
+from vocabfree.runtime.workers import in_thread
+from vocabfree.settings import Settings
+from vocabfree.stores.protocol import Record, Store
+from vocabfree.tasks.engine import Engine
+from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, entry, nearest_first
+
+Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
+
+_IDENTICAL = 0.999  # an image seen again replaces its memory, rather than adding one
+_TEMPLATES: dict[Recipe, tuple[str, ...]] = {
+    "default": ("a photo of a {}",),
+    "cased": ("{}",),
+    "uppercased": ("a photo of a {}", "a close-up photo of the {}", "a picture showing a {}", "an image of one {}"),
+}
+
+
+class Namer:
+    def __init__(self, engine: Engine, store: Store, shelves: MemoryShelves, settings: Settings, recipe: Recipe):
+        self.engine, self.shelves, self.settings = engine, shelves, settings
+        self._is_paper = recipe != "default"
+        identity, templates = engine.encoder.checkpoint.identity, settings.templates or _TEMPLATES[recipe]
+        names = NameVectors(store, settings.namespace, identity, engine.encode_texts, templates)
+        self.corpus = Corpus(store, settings.namespace, engine.encode_texts, names, single_words=self._is_paper)
+
+    async def name(self, images: Floats, *, remember: bool = True) -> list[Naming]:
+        """A name for each vector, as if they had come one by one. Without `remember`, memory is only read."""
+        pools = await self.pools(images)
+        if self._is_paper:
+            return list(map(describe_as_paper, pools))
+        return await self.describe(await self.decide(images, pools, remember=remember))
+
+    async def decide(self, images: Floats, pools: list[Pool], *, remember: bool) -> list[Decision]:
+        memories: list[list[Memory]] = [[] for _ in pools]
+        corrections = memories
+        if self.settings.memory:
+            memories = await self.shelves.near("memories", images)
+            corrections = await self.shelves.near("corrections", images)
+        keep = remember and self.settings.memory
+        decisions, new = await in_thread("naming", self._decide, images, pools, memories, corrections, keep)
+        if new:
+            await self.shelves.remember(new, self.settings.memory_size)
+        return decisions
+
+    async def pools(self, images: Floats) -> list[Pool]:
+        """The names that each vector might have, before memory."""
+        retrieved = await self.corpus.retrieve(images, self.settings.domains)
+        bank = await self.engine.bank() if self.settings.bank and not self._is_paper else None
+        if bank is None and not any(retrieved):
+            raise SettingsError(
+                "There are no captions to take names from, and this method or bank=False leaves the bank out. "
+                "Add captions, or check store=, namespace= and domains=."
+            )
+        return await in_thread("naming", self._gather, images, bank, retrieved)
+
+    async def describe(self, decisions: Sequence[Decision]) -> list[Naming]:
+        pins = await self.pins({name for decision in decisions for name in mentioned(decision)})
+        return [describe(decision, pins) for decision in decisions]
+
+    async def pins(self, names: set[str]) -> dict[str, str]:
+        return await self.shelves.pins(names) if self.settings.memory else {}
+
+    def _gather(self, images: Floats, bank: Bank | None, retrieved: list[list[Retrieved]]) -> list[Pool]:
+        if self._is_paper:
+            pools = list(map(paper_pool, images, retrieved))
+        else:
+            similarities = bank.similarities(images) if bank else np.empty((len(images), 0), np.float32)
+            pools = list(map(gather, images, repeat(bank), similarities, retrieved))
+        if excluded := excluded_keys(self.settings.exclude, bank):
+            pools = [pool.without([name_key(name.text) in excluded for name in pool.names]) for pool in pools]
+        return pools
+
+    def _decide(
+        self, images: Floats, pools: list[Pool], stored: list[list[Memory]], corrected: list[list[Memory]], keep: bool
+    ) -> tuple[list[Decision], list[Record]]:
+        decisions, new = [], list[Record]()
+        for image, pool, memories, corrections in zip(images, pools, stored, corrected, strict=True):
+            memories = nearest_first([*memories, *(as_memory(each, float(np.dot(image, each.vector))) for each in new)])
+            decision, name = decide(pool, memories, corrections, self.settings.granularity)
+            decisions.append(decision)
+            twin = memories[0] if memories and memories[0].similarity >= _IDENTICAL else None
+            if keep and name and not (twin and twin.name == name.text and twin.time >= name.taught_at):
+                new.append(Record(twin.id if twin else "", image, entry(name.text), name.domain or ""))
+        return decisions, new
+
+
+def excluded_keys(names: Sequence[str], bank: Bank | None) -> set[str]:
+    """The keys of the names, and of the bank's own names for them."""
+    meanings = [bank.concepts.names[each] for name in names for each in bank.concepts.find(name)[:1]] if bank else []
+    return set(map(name_key, [*names, *meanings]))
