@@ -15,13 +15,16 @@ from vocabfree.errors import (
     StoreError,
     VocabfreeError,
 )
+from vocabfree.labels import read_labels
 from vocabfree.results import Candidate, Classification, Evidence, Failure
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store
+from vocabfree.tagging.results import Tag, Tagging
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.memory import LabelMemory
 from vocabfree.tasks.memory_shelves import MemoryEntry
 from vocabfree.tasks.stream import Stream
+from vocabfree.tasks.tagger import Tagger
 
 __all__ = [
     "Candidate",
@@ -46,6 +49,10 @@ __all__ = [
     "StoreError",
     "StoredCaption",
     "Stream",
+    "Tag",
+    "Tagger",
+    "Tagging",
     "VocabfreeError",
     "read_captions",
+    "read_labels",
 ]

@@ -1,0 +1,1 @@
+"""From the vectors of an image and its snippets to tags."""
