@@ -17,12 +17,15 @@ from vocabfree.errors import (
 )
 from vocabfree.labels import read_labels
 from vocabfree.results import Candidate, Classification, Evidence, Failure
+from vocabfree.segmentation.coco import CocoExport
+from vocabfree.segmentation.results import Region, Segmentation
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store
 from vocabfree.tagging.results import Tag, Tagging
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.memory import LabelMemory
 from vocabfree.tasks.memory_shelves import MemoryEntry
+from vocabfree.tasks.segmenter import Segmenter
 from vocabfree.tasks.stream import Stream
 from vocabfree.tasks.tagger import Tagger
 
@@ -32,6 +35,7 @@ __all__ = [
     "CaptionError",
     "Classification",
     "Classifier",
+    "CocoExport",
     "Evidence",
     "Failure",
     "ImageError",
@@ -44,6 +48,9 @@ __all__ = [
     "MissingDependencyError",
     "ModelError",
     "ReadOnlyStoreError",
+    "Region",
+    "Segmentation",
+    "Segmenter",
     "SettingsError",
     "Store",
     "StoreError",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from vocabfree.cli import captions, classify, demo, evaluate, memory, prepare, store, tag
+from vocabfree.cli import captions, classify, demo, evaluate, memory, prepare, segment, store, tag
 from vocabfree.cli.output import printable
 from vocabfree.errors import VocabfreeError
 
@@ -15,6 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(classify.classify)
+app.command()(segment.segment)
 app.command()(tag.tag)
 app.add_typer(captions.app, name="captions")
 app.add_typer(memory.app, name="memory")

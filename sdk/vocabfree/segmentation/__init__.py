@@ -1,0 +1,1 @@
+"""From an image's vectors to named regions."""
