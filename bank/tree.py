@@ -45,7 +45,8 @@ def read_tree(paths: Iterable[Path]) -> list[Concept]:
                 continue
             concept.names += [name for name in names if key(name) not in map(key, concept.names)]
             concept.rarity = min(concept.rarity, RARITY[mark])
-            concept.templates.setdefault(template, path.stem)
+            for each in template.split(" | "):
+                concept.templates.setdefault(each, path.stem)
             if parent and len(parent.chain) >= len(concept.chain) and concept not in parent.chain:
                 concept.parent = parent
     return list(concepts.values())

@@ -18,6 +18,9 @@ from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
 
 _PRIORS = (0.0, -1.2, -2.4, -3.2, -4.2)  # by rarity: an obscure name needs more evidence
+# Few captions speak of textures or land cover, so encoders under-rate these. Scenes and actions show in most photos of
+# things, and would take their place.
+_FIELD_PRIORS = {"textures": 2.0, "land_cover": 2.0, "places": -0.7, "activities": -0.7}
 _CHUNK = 256
 
 
@@ -46,13 +49,16 @@ def load_bank(encoder: Encoder) -> Bank:
     for shard, part in zip(concepts.shards, np.split(vectors, ends[:-1]), strict=True):
         read_shard(folder / f"{shard}.npz", part)
     priors = np.array(_PRIORS, np.float32)[concepts.rarities[owners]]
+    priors += np.repeat([_FIELD_PRIORS.get(shard, 0) for shard in concepts.shards], np.diff(ends, prepend=0))
+    priors[np.array(concepts.parents)[owners] < 0] = _PRIORS[-1]  # "animal" or "texture" says next to nothing
     return Bank(concepts, vectors, owners, _rows_by_concept(owners), priors, encoder.products_with(vectors))
 
 
 def _rows_by_concept(owners: Indices) -> Indices:
     counts = np.bincount(owners)[:, None]
     places = np.arange(counts.max())
-    return np.argsort(owners, kind="stable")[np.cumsum(counts, axis=0) - counts + np.where(places < counts, places, 0)]
+    starts: Indices = np.cumsum(counts, axis=0) - counts
+    return np.take(np.argsort(owners, kind="stable"), starts + np.where(places < counts, places, 0))
 
 
 def _embed(encoder: Encoder, concepts: Concepts, folder: Path) -> None:

@@ -14,10 +14,10 @@ NO_NAME = "unknown"
 CONFIDENT = 0.5
 NO_SUBJECT = "no subject"  # the realm of blank and noise images
 
-_TEMPERATURE = 1.2
-_LIKENESS_WEIGHT = 1.5
+_TEMPERATURE = 1.1
+_LIKENESS_WEIGHT = 4.0
 _LIKENESS_WIDTH = 0.08  # the gap in cosine over which two names' likeness falls by a factor of e
-_PARENT_CREDIT = 0.45
+_PARENT_CREDIT = 0.3
 _FINE_MARGIN = 2.0
 _CANDIDATES = 5
 

@@ -83,8 +83,8 @@ def _taught(image: Floats, retrieved: Sequence[Retrieved]) -> list[tuple[Name, F
         for place, (text, vector) in enumerate(zip(caption.names, caption.name_vectors, strict=True)):
             own = float(vector @ image)
             lift = max(0.0, caption.similarity - own)
-            if caption.is_labelled:  # a label may be a part number, which looks like nothing
-                logit = SCALE * (own + lift) + _LABEL_PRIOR
+            if caption.is_labelled:
+                logit = SCALE * caption.similarity + _LABEL_PRIOR
             else:
                 prior = _PARSED_PRIOR + np.log(agreement[text]) + _LATER_NAME_PRIOR * place
                 logit = SCALE * (own + (0 if place else _CAPTION_WEIGHT * lift * agreement[text])) + prior
