@@ -1,14 +1,13 @@
 """One namespace's captions in a store, for the work that needs an encoder: adding and retrieving."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.bank.concepts import load_concepts
-from vocabfree.captions.caption import Caption
 from vocabfree.captions.name_vectors import EncodeTexts, NameVectors
 from vocabfree.captions.parse import parse_captions
 from vocabfree.captions.shelf import Captions, caption_id, chunks
@@ -37,34 +36,52 @@ class Corpus:
         async for chunk in chunks(captions):
             by_id = {caption_id(caption, domain): caption for caption in chunk}
             stored = await self._store.get(self._shelf, list(by_id))
-            if new := {each: caption for each, caption in by_id.items() if each not in stored}:
-                payloads = await in_thread("parsing", _payloads, list(new.values()))
-                await self.put(
-                    [Record(each, None, payload, domain) for each, payload in zip(new, payloads, strict=True)]
-                )
-                added += len(new)
+            new = [
+                Record(each, None, caption.model_dump(exclude_none=True) | {"added": time.time()}, domain)
+                for each, caption in by_id.items()
+                if each not in stored
+            ]
+            await self.put(new)
+            added += len(new)
             if on_progress:
                 on_progress(len(chunk))
         return added
 
     async def put(self, records: Sequence[Record]) -> None:
         """Encode and store captions. Names go first, so that a stored caption never lacks them."""
-        await self._names.keep({(record.domain, name) for record in records for name in self._names_in(record.payload)})
+        payloads = await _parsed(records)
+        await self._names.keep(
+            {
+                (record.domain, name)
+                for record in records
+                if self._has_name_vectors(payloads[record.id])
+                for name in self._names_in(payloads[record.id])
+            }
+        )
         vectors = await self._encode([record.payload["text"] for record in records])
-        encoded = [Record(r.id, vector, r.payload, r.domain) for r, vector in zip(records, vectors, strict=True)]
+        encoded = [Record(r.id, vector, payloads[r.id], r.domain) for r, vector in zip(records, vectors, strict=True)]
         await self._store.put(self._shelf, encoded)
 
     async def retrieve(self, images: Floats, domains: Collection[str] | None) -> list[list[Retrieved]]:
         """The captions nearest to each image, best first."""
         hits = await self._store.search(self._shelf, images, CAPTIONS, domains)
-        payloads = {hit.record.id: hit.record.payload for near in hits for hit in near}
-        # Only an index that another program made has captions that were not parsed when they were added.
-        if unparsed := {each: Caption(text=p["text"]) for each, p in payloads.items() if "added" not in p}:
-            payloads.update(zip(unparsed, await in_thread("parsing", _payloads, list(unparsed.values())), strict=True))
+        payloads = await _parsed([hit.record for near in hits for hit in near])
         names = [self._candidates([payloads[hit.record.id] for hit in near]) for near in hits]
         pairs = [list(zip(near, lists, strict=True)) for near, lists in zip(hits, names, strict=True)]
-        vectors = await self._names.get({(h.record.domain, n) for near in pairs for h, found in near for n in found})
-        return [[_retrieved(hit, found, vectors) for hit, found in near] for near in pairs]
+        vectors = await self._names.get(
+            {
+                (hit.record.domain, name)
+                for near in pairs
+                for hit, found in near
+                if self._has_name_vectors(hit.record.payload)
+                for name in found
+            }
+        )
+        return [[self._retrieved(hit, found, vectors) for hit, found in near] for near in pairs]
+
+    def _has_name_vectors(self, payload: Any) -> bool:
+        """By default a label looks like its caption: on its own it may be a part number, or "Max"."""
+        return self._single_words or "label" not in payload
 
     def _names_in(self, payload: Any) -> list[str]:
         if "label" in payload:
@@ -78,23 +95,19 @@ class Corpus:
         kept = frequent_words(names) | {payload["label"] for payload in payloads if "label" in payload}
         return [[word for word in dict.fromkeys(words) if word in kept] for words in names]
 
+    def _retrieved(self, hit: Hit, names: list[str], vectors: dict[str, Floats]) -> Retrieved:
+        payload, vector = hit.record.payload, np.asarray(hit.record.vector, np.float32)
+        rows = [vectors[name] if self._has_name_vectors(payload) else vector for name in names]
+        name_vectors = np.array(rows, np.float32).reshape(len(names), len(vector))
+        is_labelled, added = "label" in payload, payload.get("added", 0.0)
+        return Retrieved(payload["text"], hit.record.domain, hit.similarity, vector, names, name_vectors, is_labelled, added)
 
-def _payloads(captions: list[Caption]) -> list[dict[str, Any]]:
-    plain = [caption.text for caption in captions if caption.label is None]
-    parsed = iter(parse_captions(plain, known=load_concepts().spellings) if plain else ())
-    payloads = []
-    for caption in captions:
-        payload: dict[str, Any] = {"text": caption.text, "added": time.time()}
-        if caption.label is None:
-            found = next(parsed)
-            payloads.append(payload | {"names": found.names, "words": found.words})
-        else:
-            payloads.append(payload | {"label": caption.label})
+
+async def _parsed(records: Sequence[Record]) -> dict[str, Mapping[str, Any]]:
+    """The payloads by id, with names for those that lack them: new captions, and another program's index."""
+    payloads = {record.id: record.payload for record in records}
+    if texts := {each: p["text"] for each, p in payloads.items() if "label" not in p and "names" not in p}:
+        parsed = await in_thread("parsing", lambda: parse_captions([*texts.values()], known=load_concepts().spellings))
+        for each, found in zip(texts, parsed, strict=True):
+            payloads[each] = {**payloads[each], "names": found.names, "words": found.words}
     return payloads
-
-
-def _retrieved(hit: Hit, names: list[str], vectors: dict[str, Floats]) -> Retrieved:
-    record, vector = hit.record, np.asarray(hit.record.vector, np.float32)
-    name_vectors = np.array([vectors[name] for name in names], np.float32).reshape(len(names), len(vector))
-    text, is_labelled, added = record.payload["text"], "label" in record.payload, record.payload.get("added", 0.0)
-    return Retrieved(text, record.domain, hit.similarity, vector, names, name_vectors, is_labelled, added)

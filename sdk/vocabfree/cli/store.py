@@ -1,3 +1,62 @@
-import typer
+"""`vocabfree store`."""
 
-app = typer.Typer()
+from contextlib import aclosing
+from typing import Annotated
+
+import anyio
+import typer
+from typer import Argument, Option
+
+from vocabfree.cli import options
+from vocabfree.cli.output import print_row, printable
+from vocabfree.errors import StoreError
+from vocabfree.progress import progress
+from vocabfree.stores.protocol import Shelf, Store
+from vocabfree.stores.resolve import open_store
+from vocabfree.tasks.copying import copy_store
+
+app = typer.Typer(help="Inspect, copy and re-embed stores.", no_args_is_help=True)
+
+
+async def existing_store(location: str) -> Store:
+    """A mistyped location must not pass for an empty store."""
+    store = open_store(location)
+    if await store.space() is None and not await store.counts(Shelf("", "captions")):
+        await store.aclose()
+        raise StoreError("There is no store at that location. Check it, or make one with `vocabfree captions add`.")
+    return store
+
+
+@app.command()
+def info(store: options.RequiredStore) -> None:
+    """Print a store's encoder, and how much it holds."""
+
+    async def run() -> None:
+        async with aclosing(await existing_store(store)) as opened:
+            space = await opened.space()
+            print(printable(f"Encoder: {space.model} ({space.identity})" if space else "Encoder: not recorded"))
+            print_row(["namespace", "kind", "records"], [20, 12], bold=True)
+            for shelf in sorted(await opened.shelves()):
+                print_row([*shelf, f"{sum((await opened.counts(shelf)).values()):,}"], [20, 12])
+
+    anyio.run(run)
+
+
+@app.command()
+def copy(
+    source: Annotated[str, Argument(help="The store to read. It is never changed.")],
+    target: Annotated[str, Argument(help="The store to make or to add to.")],
+    model: Annotated[str | None, Option(help="Encode the captions again with this model.")] = None,
+    device: options.Device = None,
+) -> None:
+    """Copy a store to another folder or kind of store, or re-embed it. An interrupted copy resumes."""
+
+    async def run() -> None:
+        async with aclosing(await existing_store(source)) as opened, aclosing(open_store(target)) as destination:
+            with progress("Records") as advance:
+                copied = await copy_store(opened, destination, model=model, device=device, on_progress=advance)
+        print(f"Copied {copied.records:,} records.")
+        if copied.left_behind:
+            print(f"{copied.left_behind:,} remembered and corrected images were not: a store has no pixels to encode.")
+
+    anyio.run(run)

@@ -65,6 +65,13 @@ class Task(ABC, Generic[S, K, R]):
         """The number of captions in each domain."""
         return await self._store.counts(Shelf(self._settings.namespace, "captions"))
 
+    async def prepare(self) -> None:
+        """Fetch, build and load whatever this object may need, so that later calls wait for none of it."""
+        engine = (await self._namer()).engine
+        await engine.encode_texts(["a photo"])
+        if self._settings.bank:
+            await engine.bank()
+
     async def aclose(self) -> None:
         """Let go of the store's files and connections. Everything is saved already, and later calls still work."""
         await self._store.aclose()

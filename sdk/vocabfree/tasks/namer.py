@@ -93,7 +93,7 @@ class Namer:
     ) -> tuple[list[Decision], list[Record]]:
         decisions, new = [], list[Record]()
         for image, pool, memories, corrections in zip(images, pools, stored, corrected, strict=True):
-            memories = nearest_first([*memories, *(as_memory(each, float(np.dot(image, each.vector))) for each in new)])
+            memories = nearest_first([*memories, *(as_memory(each, float(image @ np.asarray(each.vector))) for each in new)])
             decision, name = decide(pool, memories, corrections, self.settings.granularity)
             decisions.append(decision)
             twin = memories[0] if memories and memories[0].similarity >= _IDENTICAL else None
