@@ -1,7 +1,7 @@
 """SigLIP's two towers as int8 ONNX graphs, written straight from the checkpoint so that torch is never imported."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -15,7 +15,7 @@ _HEAD_WIDTH = 64
 
 class _Weights:
     def __init__(self, path: Path, prefix: str) -> None:
-        self._file = safe_open(path, "numpy")
+        self._file: Any = safe_open(path, "numpy")
         self._prefix = prefix
 
     def tensor(self, name: str) -> Floats:
@@ -51,7 +51,9 @@ def write_image_graph(weights_path: Path, mean: Floats, std: Floats, path: Path)
     cells = graph.op("Transpose", graph.reshape(pixels, -1, patch, grid, patch * 3), perm=[0, 2, 1, 3])
     cells = graph.op("Cast", graph.reshape(cells, -1, patch * patch * 3), to=onnx.TensorProto.FLOAT)
     kernel = kernel.transpose(0, 2, 3, 1) / std  # the normalisation of pixels is folded into the first layer
-    x = graph.linear(cells, Affine(kernel.reshape(width, -1) / 255, bias - (kernel * mean).sum(axis=(1, 2, 3))))
+    x = graph.linear(
+        cells, Affine(kernel.reshape(width, -1) / np.float32(255), bias - (kernel * mean).sum(axis=(1, 2, 3)))
+    )
     x = graph.reshape(graph.op("Add", graph.reshape(x, -1, length, width), positions), -1, width)
     for block in weights.blocks("blocks", "norm1.", "attn.qkv.", "attn.proj.", "norm2.", "mlp.fc1.", "mlp.fc2."):
         x = _block(graph, x, block, length, tanh=False)

@@ -74,7 +74,7 @@ async def in_thread(lane: str, function: Callable[..., R], *args: Any) -> R:
     return await result_of(submit(lane, function, *args))
 
 
-async def loaded(load: Callable[..., R], *args: Hashable) -> R:
+async def loaded(load: Callable[..., R], *args: object) -> R:
     """The result of a `once_per_process` function: made in a thread the first time, and at hand after that."""
     key = (os.getpid(), load, args)
     if key not in _loaded:
