@@ -13,14 +13,14 @@ import pytest
 from vocabfree.arrays import unit
 from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
 from vocabfree_adapters.folder import FolderStore, gpu
-from vocabfree_adapters.folder.codebook import Codebook
+from vocabfree_adapters.folder.codebook import Codebook, corrections
 from vocabfree_adapters.folder.segment import Segment
 from vocabfree_adapters.folder.tuning import Tuning
 
 pytestmark = pytest.mark.anyio
 
 CAPTIONS = Shelf("", "captions")
-TUNING = Tuning(exact_rows=400, segment_rows=1600, scanned_rows=1200, rescored_rows=40)
+TUNING = Tuning(exact_rows=400, segment_rows=1600, scanned_rows=1200)
 RANDOM = np.random.default_rng(0)
 TOPICS = RANDOM.standard_normal((30, 48), np.float32)
 VECTORS = unit(1 + TOPICS[RANDOM.integers(30, size=2400)] + 0.5 * RANDOM.standard_normal((2400, 48), np.float32))
@@ -158,6 +158,19 @@ async def test_vectors_of_any_size(tmp_path, dimensions):
     assert [hit.similarity for [hit] in await store.search(CAPTIONS, vectors[:70], 1)] == pytest.approx([1] * 70, 1e-3)
 
 
+def test_corrections_halve_the_error_of_a_code():
+    random = np.random.default_rng(0)
+    vectors = unit(random.standard_normal((600, 767), np.float32))
+    codebook = Codebook.train(vectors[:300])
+    lists, codes, signs, sizes = codebook.encode(vectors[300:])
+    query = unit(random.standard_normal(767, np.float32))
+    [scores], [rows] = codebook.clonable_index(lists, codes).search(
+        (query @ codebook.projection)[None], 300, params=faiss.SearchParametersIVF(nprobe=300)
+    )
+    errors = (vectors[300:][rows] - codebook.mean) @ query - scores
+    assert np.mean((errors - corrections(query, signs[rows], sizes[rows])) ** 2) < np.mean(errors**2) / 2
+
+
 async def test_a_shelf_of_equal_vectors_is_found(store):
     await store.put(CAPTIONS, [Record(record_id(str(row)), np.eye(48)[0], {"row": row}) for row in range(512)])
     assert [len(set(rows)) for rows in await found(store)] == [10] * len(QUERIES)
@@ -199,7 +212,7 @@ def fake_gpu(monkeypatch):
         def search(self, queries, k, params):
             if seen.fails == "search":
                 raise RuntimeError("out of memory")
-            assert k <= 2048
+            assert max(k, params.nprobe) <= 2048
             assert params.sel is None
             seen.overlapped |= seen.busy.locked()
             with seen.busy:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, top_indices
 from vocabfree.stores.table import inner_products
+from vocabfree_adapters.folder.codebook import corrections
 from vocabfree_adapters.folder.gpu import GpuCopy
 from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 from vocabfree_adapters.folder.segment import Segment
@@ -75,7 +76,7 @@ class CompressedRows:
     """A segment, ready to search."""
 
     def __init__(self, segment: Segment) -> None:
-        codebook, (self._seqs, self._domains, lists, codes) = segment
+        codebook, (self._seqs, self._domains, lists, codes, self._signs, self._sizes) = segment
         self._mean, self._axes = codebook.mean, np.ascontiguousarray(codebook.projection.T)
         self._index = codebook.cpu_index(lists, codes)
         self._gpu = GpuCopy.of(lambda: codebook.clonable_index(lists, codes))
@@ -94,7 +95,9 @@ class CompressedRows:
             if probes < self._index.nlist:
                 return self.search(queries, k, domain_ids, 4 * share)
             scores, rows = np.where(rows < 0, 0, scores), _filled(rows, allowed)
-        return Candidates(scores + (queries @ self._mean)[:, None], self._seqs[rows])
+        for query, estimates, found in zip(queries, scores, rows, strict=True):
+            estimates += query @ self._mean + corrections(query, self._signs[found], self._sizes[found])
+        return Candidates(scores, self._seqs[rows])
 
     def forget(self, seqs: Ints) -> None:
         rows = _positions(self._seqs, seqs)
@@ -114,7 +117,7 @@ class CompressedRows:
         if self._gpu is None:
             return None
         wanted = _GPU_SURPLUS * k * len(self._seqs) // allowed.size
-        found = self._gpu.search(points, wanted, load_faiss().SearchParametersIVF(nprobe=probes))
+        found = self._gpu.search(points, wanted, probes)
         if found is None:
             return None
         scores, rows = found

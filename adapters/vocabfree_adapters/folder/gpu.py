@@ -10,7 +10,7 @@ from vocabfree.arrays import Floats
 from vocabfree_adapters.folder.library import load_faiss
 from vocabfree_adapters.folder.tables import Ints
 
-MOST_RESULTS = 2048
+_MOST_SELECTED = 2048  # FAISS's limit on both results and probes.
 _SCRATCH_BYTES = 256 << 20
 
 _log = logging.getLogger("vocabfree.stores")
@@ -57,10 +57,11 @@ class GpuCopy:
                 _log.warning("Searching on the CPU, because the index could not be copied to the GPU: %s", error)
                 return None
 
-    def search(self, queries: Floats, k: int, params: Any) -> tuple[Floats, Ints] | None:
+    def search(self, queries: Floats, k: int, probes: int) -> tuple[Floats, Ints] | None:
         """None if the CPU must answer instead."""
-        if k > MOST_RESULTS or not _DEVICE.usable():
+        if k > _MOST_SELECTED or not _DEVICE.usable():
             return None
+        params = load_faiss().SearchParametersIVF(nprobe=min(probes, _MOST_SELECTED))
         with _DEVICE.lock:
             try:
                 scores, ids = self._index.search(queries, k, params=params)

@@ -1,8 +1,10 @@
 """Nearest records: candidates from memory, checked and scored against one snapshot of the database."""
 
+import math
 import os
 import threading
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from sqlite3 import Connection
 
 import numpy as np
@@ -14,6 +16,7 @@ from vocabfree_adapters.folder import tables
 from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows
 from vocabfree_adapters.folder.database import Database
 from vocabfree_adapters.folder.indexing import Indexer
+from vocabfree_adapters.folder.library import load_faiss
 from vocabfree_adapters.folder.tables import LAST_SEQ, Ints, ShelfState
 from vocabfree_adapters.folder.tuning import Tuning
 
@@ -21,7 +24,8 @@ _EXACT_BYTES_KEPT = 512 << 20
 _SELECTIONS_KEPT = 8
 _QUERIES_AT_ONCE = 64
 _ROWS_A_READ = 4096
-_RESCORED_FOR_A_HIT = 10
+_RESCORED_FOR_A_HIT = 5
+_SHORTLISTED_FOR_A_RESCORED = 3
 
 
 class _View:
@@ -121,15 +125,15 @@ class Searcher:
         counts: dict[int, int],
     ) -> list[list[Hit]]:
         domain_ids = frozenset(counts)
-        share = self._tuning.scanned_rows / sum(counts.values())
+        share = math.sqrt(self._tuning.scanned_rows / sum(counts.values()))
         rescored = max(self._tuning.rescored_rows, _RESCORED_FOR_A_HIT * k)
         surplus = 1
         while True:
             found = [exact.search(queries, k * surplus, domain_ids)]
             gone = np.empty(0, np.int64)
             if segments:
-                estimates = [segment.search(queries, rescored * surplus, domain_ids, share) for segment in segments]
-                scored, gone = _rescore(connection, queries, _merge(estimates, rescored * surplus))
+                estimates = _estimate(segments, queries, rescored * surplus, domain_ids, share)
+                scored, gone = _rescore(connection, queries, estimates)
                 found.append(scored)
             scores, seqs = _merge(found, k * surplus)
             proposed = np.unique(seqs[np.isfinite(scores)])
@@ -156,11 +160,24 @@ class Searcher:
 
 
 def _merge(found: Sequence[Candidates], k: int) -> Candidates:
-    if len(found) == 1:
-        return found[0]
     scores, seqs = (np.concatenate(column, axis=1) for column in zip(*found, strict=True))
     best = top_indices(scores, k)
     return Candidates(np.take_along_axis(scores, best, axis=1), np.take_along_axis(seqs, best, axis=1))
+
+
+def _estimate(
+    segments: Sequence[CompressedRows], queries: Floats, k: int, domain_ids: frozenset[int], share: float
+) -> Candidates:
+    """FAISS gives a query one thread, so any threads to spare take other segments."""
+
+    def search(segment: CompressedRows) -> Candidates:
+        return segment.search(queries, _SHORTLISTED_FOR_A_RESCORED * k, domain_ids, share)
+
+    threads = min(len(segments), load_faiss().omp_get_max_threads() // len(queries))
+    if threads < 2:
+        return _merge([search(segment) for segment in segments], k)
+    with ThreadPoolExecutor(threads) as pool:
+        return _merge(list(pool.map(search, segments)), k)
 
 
 def _rescore(connection: Connection, queries: Floats, estimates: Candidates) -> tuple[Candidates, Ints]:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocabfree.arrays import Floats
 from vocabfree_adapters.folder import tables
-from vocabfree_adapters.folder.codebook import CODE_BYTES, TRAINING_ROWS, Bytes, Codebook, Lists
+from vocabfree_adapters.folder.codebook import TRAINING_ROWS, Bytes, Codebook, Halves, Lists
 from vocabfree_adapters.folder.database import Database
 from vocabfree_adapters.folder.tables import Ints, Rows
 
@@ -21,6 +20,8 @@ class Codes(NamedTuple):
     domains: Ints
     lists: Lists
     codes: Bytes
+    signs: Bytes
+    sizes: Halves
 
 
 class Segment(NamedTuple):
@@ -34,9 +35,9 @@ class Segment(NamedTuple):
         vectors = [rows.vectors for rows in _read(database, sample)]
         if not vectors:
             return None
-        training: Floats = np.concatenate(vectors, dtype=np.float32)
-        nothing = Codes(seqs[:0], seqs[:0], np.empty(0, np.uint16), np.empty((0, CODE_BYTES), np.uint8))
-        return cls(Codebook.train(training), nothing).extended(database, seqs)
+        codebook = Codebook.train(np.concatenate(vectors, dtype=np.float32))
+        pieces = _encoded(codebook, database, seqs)
+        return cls(codebook, _joined(pieces)) if pieces else None
 
     @classmethod
     def load(cls, path: Path) -> "Segment | None":
@@ -53,14 +54,22 @@ class Segment(NamedTuple):
         np.savez(path, **self.codebook._asdict(), **self.rows._asdict())
 
     def extended(self, database: Database, seqs: Ints) -> "Segment":
-        pieces = [self.rows]
-        for rows in _read(database, seqs):
-            pieces.append(Codes(rows.seqs, rows.domains, *self.codebook.encode(rows.vectors.astype(np.float32))))
-        return Segment(self.codebook, Codes(*map(np.concatenate, zip(*pieces, strict=True))))
+        return Segment(self.codebook, _joined([self.rows, *_encoded(self.codebook, database, seqs)]))
 
     def keeping(self, seqs: Ints) -> "Segment":
         kept = np.isin(self.rows.seqs, seqs)
         return Segment(self.codebook, Codes._make(column[kept] for column in self.rows))
+
+
+def _encoded(codebook: Codebook, database: Database, seqs: Ints) -> list[Codes]:
+    return [
+        Codes(rows.seqs, rows.domains, *codebook.encode(rows.vectors.astype(np.float32)))
+        for rows in _read(database, seqs)
+    ]
+
+
+def _joined(pieces: list[Codes]) -> Codes:
+    return Codes(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _read(database: Database, seqs: Ints) -> Iterator[Rows]:
