@@ -23,6 +23,7 @@ from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store
 from vocabfree.tagging.results import Tag, Tagging
 from vocabfree.tasks.classifier import Classifier
+from vocabfree.tasks.copying import copy_store
 from vocabfree.tasks.memory import LabelMemory
 from vocabfree.tasks.memory_shelves import MemoryEntry
 from vocabfree.tasks.segmenter import Segmenter
@@ -60,6 +61,7 @@ __all__ = [
     "Tagger",
     "Tagging",
     "VocabfreeError",
+    "copy_store",
     "read_captions",
     "read_labels",
 ]

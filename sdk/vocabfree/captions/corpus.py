@@ -100,7 +100,9 @@ class Corpus:
         rows = [vectors[name] if self._has_name_vectors(payload) else vector for name in names]
         name_vectors = np.array(rows, np.float32).reshape(len(names), len(vector))
         is_labelled, added = "label" in payload, payload.get("added", 0.0)
-        return Retrieved(payload["text"], hit.record.domain, hit.similarity, vector, names, name_vectors, is_labelled, added)
+        return Retrieved(
+            payload["text"], hit.record.domain, hit.similarity, vector, names, name_vectors, is_labelled, added
+        )
 
 
 async def _parsed(records: Sequence[Record]) -> dict[str, Mapping[str, Any]]:

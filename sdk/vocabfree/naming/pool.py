@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats, softmax
+from vocabfree.arrays import Floats, softmax, top_indices
 from vocabfree.results import Evidence
 
 SCALE = 100  # from a cosine to a log likelihood, as contrastive encoders are trained
@@ -68,6 +68,23 @@ class Pool:
         """With one more name, for which the image gives no evidence."""
         vectors, logits = np.pad(self.vectors, ((0, 1), (0, 0))), np.append(self.logits, np.float32(-1e4))
         return replace(self, names=[*self.names, name], parents=[*self.parents, -1], vectors=vectors, logits=logits)
+
+    def seen_from(self, shift: Floats) -> Self:
+        """For an image whose vector differs by `shift` from the one that the pool was gathered for."""
+        return self.with_logits(self.logits + SCALE * (self.vectors @ shift))
+
+    def likeliest(self, count: int, allowed: Sequence[bool] | bool = True) -> dict[str, float]:
+        """The shares of the likeliest names, best first. Namesakes count as one."""
+        shares, found = np.where(allowed, self.shares, 0), dict[str, float]()
+        for member in top_indices(shares, count).tolist():
+            if shares[member] > 0:
+                found[self.names[member].text] = found.get(self.names[member].text, 0) + float(shares[member])
+        return found
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """The likeliest member of each name."""
+        return {self.names[member].text: member for member in np.argsort(self.logits).tolist()}
 
     @cached_property
     def shares(self) -> Floats:

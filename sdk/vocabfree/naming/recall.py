@@ -1,10 +1,11 @@
 """What earlier images say about a new one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from vocabfree.arrays import Floats
 from vocabfree.naming.choose import Decision, choose
 from vocabfree.naming.pool import Name, Pool
 from vocabfree.settings import Granularity
@@ -12,10 +13,12 @@ from vocabfree.settings import Granularity
 # Cosines between images.
 SAME_IMAGE = 0.95
 _CORRECTION_REACH = 0.80
-# An earlier image that is this similar adds this much to the logit of its name.
-_SIMILARITIES, _PULLS = (0.72, 0.90, 0.97), (0.0, 2.5, 7.0)
+_ALIKE = (0.72, 0.85)  # over this range, an earlier image goes from no say to its whole say
+_COPIES, _COPY_PULLS = (0.86, 0.97), (0.0, 9.0)  # what a likely copy adds to the logit of its name
 
+_NAME_WEIGHT, _RIVALS_WEIGHT = 6.0, 6.0
 _SYNONYMS = 0.97  # a cosine between names
+_RIVALS = 8
 
 
 class Memory(NamedTuple):
@@ -25,7 +28,14 @@ class Memory(NamedTuple):
     similarity: float
     name: str
     time: float
-    instead_of: str | None = None  # for a correction, the name that was wrong
+    instead_of: str | None  # for a correction, the name that was wrong
+    shares: Mapping[str, float]  # of its likeliest names, before memory
+
+
+def shares_to_keep(pool: Pool, name: Name) -> dict[str, float]:
+    """A memory goes when its name's domain does, so it may hold no other domain's names."""
+    allowed = [each.domain in (None, name.domain) for each in pool.names]
+    return {text: round(share, 4) for text, share in pool.likeliest(_RIVALS, allowed).items()}
 
 
 def decide(
@@ -34,22 +44,27 @@ def decide(
     """The answer, and the name to remember the image by, if any. Both sequences are nearest first."""
     unaided = choose(pool, "auto")
     favoured, member = (pool, None) if unaided is None else _recall(pool, unaided, [*corrections, *memories])
-    wrong_names = {pool.names[each].text for each in (unaided, member) if each is not None}
-    for each in corrections:
-        if each.similarity >= SAME_IMAGE or (each.similarity >= _CORRECTION_REACH and each.instead_of in wrong_names):
-            return _corrected(pool, each.name, granularity), None
+    names = {pool.names[each].text for each in (unaided, member) if each is not None}
+    if decision := corrected(pool, names, corrections, granularity):
+        return decision, None
     name = None if member is None else pool.names[member]
     if granularity != "auto":
         member, unaided = choose(favoured, granularity), choose(pool, granularity)
     return Decision(pool, member, None if member == unaided else "remembered"), name
 
 
-def _corrected(pool: Pool, label: str, granularity: Granularity) -> Decision:
-    matches = [member for member, name in enumerate(pool.names) if name.text == label]
-    if not matches:
-        pool, matches = pool.plus(Name(label)), [len(pool.names)]
-    chain = pool.chain(max(matches, key=lambda member: pool.logits[member]))
-    return Decision(pool, {"coarse": chain[-1], "basic": chain[-2:][0]}.get(granularity, chain[0]), "corrected")
+def corrected(
+    pool: Pool, names: Collection[str], corrections: Sequence[Memory], granularity: Granularity
+) -> Decision | None:
+    """The nearest correction of this very image, or of a similar one that wrongly had one of these names."""
+    for each in corrections:
+        if each.similarity >= SAME_IMAGE or (each.similarity >= _CORRECTION_REACH and each.instead_of in names):
+            if each.name not in pool.positions:
+                pool = pool.plus(Name(each.name))
+            chain = pool.chain(pool.positions[each.name])
+            member = {"coarse": chain[-1], "basic": chain[-2:][0]}.get(granularity, chain[0])
+            return Decision(pool, member, "corrected")
+    return None
 
 
 def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool, int]:
@@ -58,20 +73,30 @@ def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool,
     Only names in the pool can be favoured, so a removed caption's name cannot come back. Memories that are older than
     the caption which wins unaided do not count.
     """
-    position = {name.text: member for member, name in reversed(list(enumerate(pool.names)))}
-    used = [
-        (position[memory.name], memory.similarity)
-        for memory in memories
-        if memory.name in position and memory.time >= pool.names[unaided].taught_at
-    ]
-    if not used:
+    taught_at = pool.names[unaided].taught_at
+    memories = [each for each in memories if each.similarity > _ALIKE[0] and each.time >= taught_at]
+    if not memories:
         return pool, unaided
-    members, similarities = map(np.array, zip(*used, strict=True))
-    weights = np.bincount(members, np.expm1(np.interp(similarities, _SIMILARITIES, _PULLS)), len(pool.names))
-    favoured = pool.with_logits(pool.logits + np.log1p(weights).astype(np.float32))
+    favoured = pool.with_logits(pool.logits + np.log1p(sum(_votes(pool, memory) for memory in memories)))
     chosen = choose(favoured, "auto")
     assert chosen is not None
-    return favoured, next((member for member, _ in used if _may_stand_for(pool, member, chosen)), chosen)
+    used = (pool.positions[memory.name] for memory in memories if memory.name in pool.positions)
+    return favoured, next((member for member in used if _may_stand_for(pool, member, chosen)), chosen)
+
+
+def _votes(pool: Pool, memory: Memory) -> Floats:
+    """Looking alike is not enough: an image has a say only as far as it had the same names in mind."""
+    theirs = np.zeros_like(pool.shares)
+    for name, share in memory.shares.items():
+        if name in pool.positions:
+            theirs[pool.positions[name]] = share
+    agreement = float(np.sqrt(theirs * pool.shares).sum())
+    say = agreement * float(np.interp(memory.similarity, _ALIKE, (0, 1)))
+    votes = _RIVALS_WEIGHT * say * theirs
+    if memory.name in pool.positions:
+        as_copy = np.expm1(np.interp(memory.similarity, _COPIES, _COPY_PULLS))
+        votes[pool.positions[memory.name]] += _NAME_WEIGHT * say * agreement + as_copy
+    return votes
 
 
 def _may_stand_for(pool: Pool, member: int, chosen: int) -> bool:

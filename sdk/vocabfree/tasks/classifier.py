@@ -5,11 +5,12 @@ from typing import Self, Unpack
 
 import numpy as np
 
+from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.results import Classification, Failure
 from vocabfree.settings import Granularity, Options, Settings
 from vocabfree.tasks.base import Task
-from vocabfree.tasks.collection import classify_collection
+from vocabfree.tasks.collection import glimpse, name_collection
 from vocabfree.tasks.engine import Look, Seen
 from vocabfree.tasks.namer import Namer, Recipe
 from vocabfree.tasks.stream import Images, Stream
@@ -61,8 +62,11 @@ class Classifier(Task[_ClassifierSettings, None, Classification]):
         on_progress: Callable[[int], None] | None = None,
     ) -> list[Classification | Failure]:
         """Name a whole set with one vocabulary, so that images of one thing get one name. The order is kept."""
+        if self._recipe != "default":
+            raise SettingsError(f"method={self._recipe!r} names each image alone. Use the default method, or stream().")
         task = self._with(granularity=granularity, domains=domains, bank=bank)
-        return await classify_collection(images, task._namer, on_progress)
+        glimpses = Stream(images, task._namer, task._look, glimpse, ordered=True)
+        return await name_collection(await task._namer(), glimpses, on_progress)
 
     async def _look(self, namer: Namer) -> Look[None]:
         return namer.engine.whole_image

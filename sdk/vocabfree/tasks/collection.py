@@ -1,1 +1,112 @@
-classify_collection = None
+"""Naming a whole set of images with one vocabulary."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from vocabfree.arrays import Floats, Indices, unit
+from vocabfree.naming.choose import Decision
+from vocabfree.naming.pool import Name
+from vocabfree.naming.recall import corrected, decide
+from vocabfree.results import Classification, Evidence, Failure
+from vocabfree.runtime.workers import in_thread
+from vocabfree.stores.protocol import Record
+from vocabfree.tasks.engine import Seen
+from vocabfree.tasks.memory_shelves import new_memory
+from vocabfree.tasks.namer import Namer
+from vocabfree.tasks.stream import Stream
+
+_NAMES_AN_IMAGE = 16
+_AT_ONCE = 16  # few enough that the event loop is never held for long
+
+
+class Glimpse(NamedTuple):
+    """What is kept of each image until all have been seen."""
+
+    source: str | None
+    position: int
+    vector: Floats
+    shares: dict[str, float]
+    evidence: tuple[Evidence, ...]
+
+
+async def glimpse(namer: Namer, seen: list[Seen[None]]) -> list[Glimpse]:
+    images = np.concatenate([each.vectors.pooled for each in seen])
+    return [
+        Glimpse(each.source, each.index, image, pool.likeliest(_NAMES_AN_IMAGE), pool.evidence)
+        for each, image, pool in zip(seen, images, await namer.pools(images), strict=True)
+    ]
+
+
+async def name_collection(
+    namer: Namer, stream: Stream[Glimpse], on_progress: Callable[[int], None] | None
+) -> list[Classification | Failure]:
+    glimpses, results = list[Glimpse](), list[Classification | Failure]()
+    try:
+        async for item in stream:
+            results.append(item) if isinstance(item, Failure) else glimpses.append(item)
+            if on_progress:
+                on_progress(1)
+    finally:
+        await stream.aclose()
+    if not glimpses:
+        return results
+    groups, prototypes = await in_thread("naming", _group, glimpses)
+    # Memory holds only so many, so the images before those are not written at all.
+    first_remembered = glimpses[-namer.settings.memory_size :][0].position
+    for start in range(0, len(groups), _AT_ONCE):
+        batch = prototypes[start : start + _AT_ONCE]
+        decided = await _decide_groups(namer, batch)
+        members = [
+            _Member(glimpses[each], prototype, *decision)
+            for group, prototype, decision in zip(groups[start:], batch, decided, strict=False)
+            for each in group
+        ]
+        for first in range(0, len(members), _AT_ONCE):
+            results += await _results(namer, members[first : first + _AT_ONCE], first_remembered)
+    return sorted(results, key=lambda result: result.index)
+
+
+class _Member(NamedTuple):
+    """An image, with what was decided for its group."""
+
+    image: Glimpse
+    prototype: Floats
+    decision: Decision
+    name: Name | None
+
+
+def _group(glimpses: list[Glimpse]) -> tuple[list[Indices], Floats]:
+    from vocabfree.naming.grouping import group  # scipy is slow to import
+
+    images = np.stack([each.vector for each in glimpses])
+    groups = group(images, [each.shares for each in glimpses])
+    return groups, unit(np.stack([images[members].mean(axis=0) for members in groups]))
+
+
+async def _decide_groups(namer: Namer, prototypes: Floats) -> list[tuple[Decision, Name | None]]:
+    """Without corrections, which are for the images that they reach and not for whole groups."""
+    pairs = zip(await namer.pools(prototypes), await namer.near("memories", prototypes), strict=True)
+    return await in_thread("naming", list, (decide(*pair, [], namer.settings.granularity) for pair in pairs))
+
+
+async def _results(namer: Namer, members: list[_Member], first_remembered: int) -> list[Classification]:
+    images = np.stack([each.image.vector for each in members])
+    memories, corrections = await namer.near("memories", images), await namer.near("corrections", images)
+    decisions, new = [], list[Record]()
+    for (image, prototype, decision, name), near, near_corrections in zip(members, memories, corrections, strict=True):
+        # The score and the rivals are those of the image half way to its prototype.
+        pool = decision.pool.seen_from((image.vector - prototype) / 2)
+        pool = replace(pool, evidence=image.evidence)
+        names = [*list(image.shares)[:1], *([name.text] if name else [])]
+        correction = corrected(pool, names, near_corrections, namer.settings.granularity)
+        decisions.append(correction or decision._replace(pool=pool))
+        if name and not correction and image.position >= first_remembered:
+            new += new_memory(image.vector, pool, name, near)
+    await namer.remember(new)
+    return [
+        Classification(source=each.image.source, index=each.image.position, **naming._asdict())
+        for each, naming in zip(members, await namer.describe(decisions), strict=True)
+    ]

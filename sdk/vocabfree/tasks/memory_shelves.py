@@ -2,20 +2,22 @@
 
 import hashlib
 import time
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Literal
 
 from vocabfree.arrays import Floats
 from vocabfree.bank.concepts import load_concepts, name_key
 from vocabfree.errors import SettingsError
-from vocabfree.naming.recall import Memory
+from vocabfree.naming.pool import Name, Pool
+from vocabfree.naming.recall import Memory, shares_to_keep
 from vocabfree.results import Frozen
 from vocabfree.runtime.workers import in_thread
 from vocabfree.stores.protocol import Kind, Record, Shelf, Store, record_id, scan_all
 
 _WAYS = 8
 _NEIGHBOURS = 16
+_IDENTICAL = 0.999  # an image seen again replaces its memory, rather than adding one
 
 
 class MemoryEntry(Frozen):
@@ -95,12 +97,22 @@ class MemoryShelves:
         return Shelf(self._namespace, kind)
 
 
-def entry(name: str, instead_of: str | None = None) -> dict[str, str | float | None]:
-    return {"name": name, "instead_of": instead_of, "time": time.time()}
+def entry(name: str, instead_of: str | None = None, shares: Mapping[str, float] | None = None) -> dict[str, object]:
+    return {"name": name, "instead_of": instead_of, "time": time.time(), "shares": shares or {}}
+
+
+def new_memory(image: Floats, pool: Pool, name: Name, nearest: Sequence[Memory]) -> list[Record]:
+    """The record to `remember`, or none if the image is remembered by that name already."""
+    twin = nearest[0] if nearest and nearest[0].similarity >= _IDENTICAL else None
+    if twin and twin.name == name.text and twin.time >= name.taught_at:
+        return []
+    return [
+        Record(twin.id if twin else "", image, entry(name.text, None, shares_to_keep(pool, name)), name.domain or "")
+    ]
 
 
 def as_memory(record: Record, similarity: float) -> Memory:
-    return Memory(record.id, similarity, record.payload["name"], record.payload["time"], record.payload["instead_of"])
+    return Memory(record.id, similarity, **record.payload)
 
 
 def nearest_first(memories: Sequence[Memory]) -> list[Memory]:

@@ -19,13 +19,12 @@ from vocabfree.naming.pool import Pool, Retrieved
 from vocabfree.naming.recall import Memory, decide
 from vocabfree.runtime.workers import in_thread
 from vocabfree.settings import Settings
-from vocabfree.stores.protocol import Record, Store
+from vocabfree.stores.protocol import Kind, Record, Store
 from vocabfree.tasks.engine import Engine
-from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, entry, nearest_first
+from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, nearest_first, new_memory
 
 Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
 
-_IDENTICAL = 0.999  # an image seen again replaces its memory, rather than adding one
 _TEMPLATES: dict[Recipe, tuple[str, ...]] = {
     "default": ("a photo of a {}",),
     "cased": ("{}",),
@@ -49,16 +48,18 @@ class Namer:
         return await self.describe(await self.decide(images, pools, remember=remember))
 
     async def decide(self, images: Floats, pools: list[Pool], *, remember: bool) -> list[Decision]:
-        memories: list[list[Memory]] = [[] for _ in pools]
-        corrections = memories
-        if self.settings.memory:
-            memories = await self.shelves.near("memories", images)
-            corrections = await self.shelves.near("corrections", images)
+        memories, corrections = await self.near("memories", images), await self.near("corrections", images)
         keep = remember and self.settings.memory
         decisions, new = await in_thread("naming", self._decide, images, pools, memories, corrections, keep)
-        if new:
-            await self.shelves.remember(new, self.settings.memory_size)
+        await self.remember(new)
         return decisions
+
+    async def near(self, kind: Kind, images: Floats) -> list[list[Memory]]:
+        return await self.shelves.near(kind, images) if self.settings.memory else [[] for _ in images]
+
+    async def remember(self, records: Sequence[Record]) -> None:
+        if records and self.settings.memory:
+            await self.shelves.remember(records, self.settings.memory_size)
 
     async def pools(self, images: Floats) -> list[Pool]:
         """The names that each vector might have, before memory."""
@@ -93,12 +94,12 @@ class Namer:
     ) -> tuple[list[Decision], list[Record]]:
         decisions, new = [], list[Record]()
         for image, pool, memories, corrections in zip(images, pools, stored, corrected, strict=True):
-            memories = nearest_first([*memories, *(as_memory(each, float(image @ np.asarray(each.vector))) for each in new)])
+            in_batch = [as_memory(each, float(image @ np.asarray(each.vector))) for each in new]
+            memories = nearest_first([*memories, *in_batch])
             decision, name = decide(pool, memories, corrections, self.settings.granularity)
             decisions.append(decision)
-            twin = memories[0] if memories and memories[0].similarity >= _IDENTICAL else None
-            if keep and name and not (twin and twin.name == name.text and twin.time >= name.taught_at):
-                new.append(Record(twin.id if twin else "", image, entry(name.text), name.domain or ""))
+            if keep and name:
+                new += new_memory(image, pool, name, memories)
         return decisions, new
 
 
