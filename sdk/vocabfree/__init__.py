@@ -16,6 +16,7 @@ from vocabfree.errors import (
     VocabfreeError,
 )
 from vocabfree.labels import read_labels
+from vocabfree.reporting.report import Report, write_report
 from vocabfree.results import Candidate, Classification, Evidence, Failure
 from vocabfree.segmentation.coco import CocoExport
 from vocabfree.segmentation.results import Region, Segmentation
@@ -50,6 +51,7 @@ __all__ = [
     "ModelError",
     "ReadOnlyStoreError",
     "Region",
+    "Report",
     "Segmentation",
     "Segmenter",
     "SettingsError",
@@ -64,4 +66,5 @@ __all__ = [
     "copy_store",
     "read_captions",
     "read_labels",
+    "write_report",
 ]

@@ -19,6 +19,11 @@ class Item(Frozen):
     index: int = 0
     """The image's position in its stream or collection."""
 
+    def _repr_html_(self) -> str | None:
+        from vocabfree.reporting.notebook import notebook_html  # which imports this module
+
+        return notebook_html(self)
+
 
 class Failure(Item):
     """An image of a stream or a collection that could not be read."""

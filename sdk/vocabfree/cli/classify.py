@@ -8,7 +8,7 @@ import anyio
 from typer import Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import Layout, print_results
+from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.progress import progress
 from vocabfree.results import Classification, Failure
@@ -27,6 +27,8 @@ def classify(
     collection: Annotated[bool, Option("--collection", help="Find one vocabulary for all the images.")] = False,
     granularity: options.GranularityOption = "auto",
     as_json: options.AsJson = False,
+    report: options.ReportFile = None,
+    csv: options.CsvFile = None,
     store: options.OptionalStore = None,
     namespace: options.Namespace = "",
     domains: options.Domains = None,
@@ -57,7 +59,7 @@ def classify(
     async def run() -> None:
         async with classifier:
             results = _as_collection(classifier, files) if collection else classifier.stream(files)
-            await print_results(results, len(files), LAYOUT, as_json)
+            await print_results(reported(results, report, csv, files), len(files), LAYOUT, as_json)
 
     anyio.run(run)
 

@@ -11,6 +11,10 @@ from vocabfree.settings import Granularity
 
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Image files, or folders of them.", readable=False)]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+ReportFile = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write a web page that shows the images by label.")
+]
+CsvFile = Annotated[Path | None, Option(metavar="FILE", help="Also write a row for each image, for a spreadsheet.")]
 GranularityOption = Annotated[Granularity, Option(help="coarse, basic and fine give animal, dog and beagle.")]
 
 _STORE = "A folder, qdrant+http(s)://host:port/collection or qdrant+file://folder."

@@ -1,16 +1,20 @@
-"""Printing results as they come, as a table or as JSON Lines."""
+"""Printing results as they come, as a table or as JSON Lines, and writing them to reports."""
 
 import json
 import sys
-from collections.abc import AsyncIterable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import typer
 
 from vocabfree.progress import progress
+from vocabfree.reporting.entries import Outcome
+from vocabfree.reporting.report import Report
 from vocabfree.results import Failure, Result
 
 R = TypeVar("R", bound=Result)
+T = TypeVar("T", bound=Outcome)
 
 
 class Layout(NamedTuple, Generic[R]):
@@ -34,6 +38,24 @@ def print_row(cells: Sequence[str], widths: Sequence[int], *, bold: bool = False
     """The last cell needs no width."""
     line = "  ".join(printable(cell).ljust(width) for cell, width in zip(cells, [*widths, 0], strict=False))
     print(typer.style(line.rstrip(), bold=True) if bold and sys.stdout.isatty() else line.rstrip(), flush=True)
+
+
+async def reported(
+    items: AsyncIterable[T],
+    html: Path | None,
+    csv: Path | None,
+    inputs: Sequence[Path | None],
+    labels: Sequence[str] | None = None,
+) -> AsyncIterator[T]:
+    """The same items, written to `--report` and `--csv` on their way. The paths are checked before the first."""
+    if html is None and csv is None:
+        async for item in items:
+            yield item
+        return
+    async with Report(html=html, csv=csv, labels=labels, inputs=filter(None, inputs)) as report:
+        async for item in items:
+            await report.add(item)
+            yield item
 
 
 async def print_results(items: AsyncIterable[R | Failure], total: int, layout: Layout[R], as_json: bool) -> None:

@@ -11,7 +11,7 @@ import anyio
 from typer import Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import Layout, print_results
+from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import SettingsError
 from vocabfree.labels import read_labels
@@ -48,6 +48,8 @@ def segment(
     overlay: Annotated[bool, Option(help="Write an overlay beside each mask.")] = True,
     coco: Annotated[bool, Option("--coco", help="Also write all the regions to one COCO JSON file.")] = False,
     as_json: options.AsJson = False,
+    report: options.ReportFile = None,
+    csv: options.CsvFile = None,
     store: options.OptionalStore = None,
     namespace: options.Namespace = "",
     domains: options.Domains = None,
@@ -78,7 +80,7 @@ def segment(
         out.mkdir(parents=True, exist_ok=True)
 
     async def saved() -> AsyncIterator[_Saved | Failure]:
-        async for item in segmenter.stream(files):
+        async for item in reported(segmenter.stream(files), report, csv, [*files, labels]):
             if coco and isinstance(item, Segmentation):
                 export.add(item)
             yield item if isinstance(item, Failure) else await in_thread("files", _save, item, out, overlay)

@@ -7,7 +7,7 @@ import anyio
 from typer import Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import Layout, print_results
+from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.labels import read_labels
 from vocabfree.tagging.results import Tagging
@@ -24,16 +24,20 @@ def tag(
     paths: options.Paths,
     labels: Annotated[Path | None, Option(help="A file with one label a line. Without it, tags are found.")] = None,
     as_json: options.AsJson = False,
+    report: options.ReportFile = None,
+    csv: options.CsvFile = None,
     store: options.OptionalStore = None,
     model: options.Model = DEFAULT_MODEL,
     device: options.Device = None,
 ) -> None:
     """Give each image every tag that it shows."""
-    tagger = Tagger.open(labels=read_labels(labels) if labels else None, store=store, model=model, device=device)
+    given = read_labels(labels) if labels else None
+    tagger = Tagger.open(labels=given, store=store, model=model, device=device)
     files = options.image_files(paths)
 
     async def run() -> None:
         async with tagger:
-            await print_results(tagger.stream(files), len(files), LAYOUT, as_json)
+            results = reported(tagger.stream(files), report, csv, [*files, labels], given)
+            await print_results(results, len(files), LAYOUT, as_json)
 
     anyio.run(run)

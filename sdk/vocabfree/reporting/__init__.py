@@ -1,0 +1,1 @@
+"""Results for people: a web page, a spreadsheet and a notebook's cell."""

@@ -1,0 +1,144 @@
+"""Writing results to a web page, a CSV file or both."""
+
+import os
+import re
+import threading
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import anyio
+import anyio.to_thread
+
+from vocabfree.captions.write import _replacing
+from vocabfree.errors import SettingsError
+from vocabfree.images.sources import ImageSource
+from vocabfree.labels import checked_labels
+from vocabfree.reporting.entries import Outcome
+from vocabfree.reporting.page import PageWriter
+from vocabfree.reporting.sheet import SheetWriter
+from vocabfree.tables import PathLike
+
+
+class Report:
+    """Takes results inside `async with`, in flat memory. The files appear when the block ends without an error.
+
+    Entering the block checks the paths. Only an earlier report or an empty file is replaced, and never one of `inputs`.
+    Each of a tagger's `labels` gets a column of scores in the CSV file.
+    """
+
+    def __init__(
+        self,
+        *,
+        html: PathLike | None = None,
+        csv: PathLike | None = None,
+        labels: Iterable[str] | None = None,
+        inputs: Iterable[PathLike] = (),
+    ) -> None:
+        if html is None and csv is None:
+            raise SettingsError("Say where the report goes: html=, csv= or both.")
+        self._html, self._csv, self._inputs = html, csv, inputs
+        self._labels = () if labels is None else checked_labels(labels)
+        self._writers: dict[Path, PageWriter | SheetWriter] = {}
+        self._files = ExitStack()
+        self._lock = threading.Lock()
+
+    async def __aenter__(self) -> Self:
+        await self._in_turn(self._open)
+        return self
+
+    async def add(self, item: Outcome, image: ImageSource | None = None) -> None:
+        """The page's picture is read from the result's `source`. Give `image` if that is not the path of a file."""
+        await self._in_turn(lambda: self._add(item, image))
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        if error is None:
+            with anyio.CancelScope(shield=True):
+                await self._in_turn(self._finish)
+        else:  # no awaiting, since an abandoned generator may be what is unwinding
+            with self._lock, suppress(SettingsError):  # the block's own error is the one to raise
+                self._writers = {}
+                self._files.__exit__(kind, error, traceback)
+
+    async def _in_turn(self, work: Callable[[], None]) -> None:
+        def locked() -> None:
+            with self._lock:
+                work()
+
+        await anyio.to_thread.run_sync(locked)
+
+    def _open(self) -> None:
+        page, sheet = (None if path is None else Path(os.path.realpath(path)) for path in (self._html, self._csv))
+        if page == sheet:
+            raise SettingsError(f"The page and the CSV file cannot both be {page}. Give each its own name.")
+        inputs, writers = list(self._inputs), dict[Path, PageWriter | SheetWriter]()
+        with ExitStack() as files:
+            for path, kind in ((page, PageWriter), (sheet, SheetWriter)):
+                if path:
+                    files.enter_context(_writing(path))
+                    _check_replaceable(path, kind.beginning, inputs)
+                    file = files.enter_context(_replacing(path))
+                    writers[path] = PageWriter(file) if kind is PageWriter else SheetWriter(file, self._labels)
+            self._files, self._writers = files.pop_all(), writers
+
+    def _add(self, item: Outcome, image: ImageSource | None) -> None:
+        if not self._writers:
+            raise SettingsError("A Report takes results only inside `async with`.")
+        if not isinstance(item, Outcome):
+            raise SettingsError(f"A report takes results and failures, not a {type(item).__name__}.")
+        for path, writer in self._writers.items():
+            with _writing(path):
+                writer.add(item, image)
+
+    def _finish(self) -> None:
+        writers, self._writers = self._writers, {}
+        with self._files:
+            for path, writer in writers.items():
+                with _writing(path):
+                    writer.finish()
+
+
+async def write_report(
+    items: Iterable[Outcome] | AsyncIterable[Outcome],
+    *,
+    html: PathLike | None = None,
+    csv: PathLike | None = None,
+    labels: Iterable[str] | None = None,
+) -> None:
+    """Write a stream or a list of results, as `Report` does."""
+    async with Report(html=html, csv=csv, labels=labels) as report:
+        if isinstance(items, AsyncIterable):
+            async for item in items:
+                await report.add(item)
+        else:
+            for item in items:
+                await report.add(item)
+
+
+def _check_replaceable(path: Path, beginning: re.Pattern[bytes], inputs: list[PathLike]) -> None:
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise SettingsError(f"Cannot write {path}: it is not a file. Give the name of one.")
+    for each in inputs:
+        with suppress(OSError):
+            if path.samefile(each):
+                raise SettingsError(f"Cannot write {path}: it is one of the inputs. Give another name.")
+    with path.open("rb+") as file:  # also refuses a file that is read-only, or that Excel has locked
+        start = file.read(256)
+    if start and not beginning.match(start):
+        raise SettingsError(
+            f"Cannot write {path}: it exists, and is no earlier report. Delete it or give another name."
+        )
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error

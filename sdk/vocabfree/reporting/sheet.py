@@ -1,0 +1,73 @@
+"""The CSV file: one row for each image."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+from vocabfree.errors import SettingsError
+from vocabfree.images.sources import ImageSource
+from vocabfree.reporting.entries import Outcome
+from vocabfree.results import Classification, Failure
+from vocabfree.segmentation.results import Segmentation
+from vocabfree.tables import escape_cell
+from vocabfree.tagging.results import Tagging
+
+
+class SheetWriter:
+    """The first result decides the columns, so failures before it wait."""
+
+    beginning = re.compile(codecs.BOM_UTF8 + rb'"source",("\w+",)*"error"')
+
+    def __init__(self, file: BinaryIO, labels: Sequence[str]) -> None:
+        # As in exported captions: the mark keeps accents in Excel, and quotes keep a semicolon from starting a cell.
+        text = codecs.getwriter("utf-8-sig")(file, "backslashreplace")
+        self._table = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        self._labels = labels
+        self._columns: list[str] = []
+        self._waiting: list[dict[str, str]] = []
+
+    def add(self, item: Outcome, image: ImageSource | None) -> None:
+        row = {"source": item.source or "", **_cells(item), "error": str(item.error or "")}
+        if isinstance(item, Tagging):
+            row |= {f"score: {label}": f"{item.scores[label]:.4f}" for label in self._labels if label in item.scores}
+        if self._columns and not row.keys() <= set(self._columns):
+            raise SettingsError("One CSV file holds the results of one task. Give each task its own.")
+        self._waiting.append(row)
+        if self._columns or not item.error:
+            self._flush(row)
+
+    def finish(self) -> None:
+        self._flush(["source", "error"])
+
+    def _flush(self, columns: Iterable[str]) -> None:
+        if not self._columns:
+            self._columns = list(columns)
+            self._table.writerow(self._columns)
+        self._table.writerows([escape_cell(row.get(name, "")) for name in self._columns] for row in self._waiting)
+        self._waiting.clear()
+
+
+def _cells(item: Outcome) -> dict[str, str]:
+    match item:
+        case Failure():
+            return {}
+        case Classification():
+            return {
+                "label": item.label,
+                "score": f"{item.score:.4f}",
+                "confident": str(item.confident).lower(),
+                "broader": "; ".join(item.broader),
+                "candidates": "; ".join(f"{each.label} ({each.score:.2f})" for each in item.candidates),
+            }
+        case Tagging():
+            return {
+                "tags": "; ".join(tag.label for tag in item.tags),
+                "scores": "; ".join(f"{tag.label} ({tag.score:.2f})" for tag in item.tags),
+            }
+        case Segmentation():
+            return {
+                "regions": "; ".join(region.label for region in item.regions),
+                "areas": "; ".join(f"{each.label} ({each.area / item.mask.size:.1%})" for each in item.regions),
+            }
