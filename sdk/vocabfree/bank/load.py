@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +21,7 @@ _PRIORS = (0.0, -1.2, -2.4, -3.2, -4.2)  # by rarity: an obscure name needs more
 # Few captions speak of textures or land cover, so encoders under-rate these. Scenes and actions show in most photos of
 # things, and would take their place.
 _FIELD_PRIORS = {"textures": 2.0, "land_cover": 2.0, "places": -0.7, "activities": -0.7}
+_BLANKS = "no_subject"
 _CHUNK = 256
 
 
@@ -34,6 +35,11 @@ class Bank:
     rows: Indices  # (concepts, most rows): each concept's rows, padded with its first
     priors: Floats  # the log prior of each row
     similarities: Callable[[Floats], Floats]  # from (n, dimensions) to (n, rows), on the encoder's device
+
+    @cached_property
+    def blanks(self) -> Indices:
+        """The rows for blank and noise images."""
+        return np.flatnonzero(np.isin(self.owners, [concept for concept, _ in self.concepts.shards.get(_BLANKS, [])]))
 
 
 @once_per_process

@@ -1,5 +1,6 @@
 """Which of a pool's names to give, and how far to trust it."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from vocabfree.settings import Granularity
 
 NO_NAME = "unknown"
 CONFIDENT = 0.5
-NO_SUBJECT = "no subject"  # the realm of blank and noise images
 
 _TEMPERATURE = 1.1
 _LIKENESS_WEIGHT = 4.0
@@ -20,6 +20,9 @@ _LIKENESS_WIDTH = 0.08  # the gap in cosine over which two names' likeness falls
 _PARENT_CREDIT = 0.3
 _FINE_MARGIN = 2.0
 _CANDIDATES = 5
+# Fitted to how often labels are right: benchmarks/naming_quality.py checks them.
+_ODDS = 1.8
+_HALF_CLEAR = 4.3
 
 
 class Naming(NamedTuple):
@@ -107,6 +110,6 @@ def _rivals(pool: Pool, member: int) -> list[int]:
 
 
 def confidence(pool: Pool, member: int) -> float:
-    if pool.names[pool.chain(member)[-1]].text == NO_SUBJECT:
-        return 0.0
-    return float(min(pool.masses[member], 1))
+    """The chance that the image is clear enough to name, times the chance that this is then the name."""
+    mass = min(float(pool.masses[member]), 1)
+    return _ODDS * mass / (_ODDS * mass + 1 - mass) / (1 + math.exp(min(_HALF_CLEAR - pool.clarity, 50)))

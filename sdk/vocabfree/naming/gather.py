@@ -1,6 +1,7 @@
 """The default method's pool: the bank's nearest concepts, and the names in the nearest captions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -21,9 +22,11 @@ _AGREEMENT_SCALE = 30
 
 
 def gather(image: Floats, bank: Bank | None, similarities: Floats, retrieved: Sequence[Retrieved]) -> Pool:
-    """`similarities` are the image's to the bank's rows."""
+    """`similarities` are the image's to the bank's rows or, with no bank, to the names for an image of nothing."""
     pool = _bank_pool(bank, similarities) if bank else Pool.empty(len(image))
-    return _with_captions(pool, image, bank, retrieved) if retrieved else pool
+    pool = _with_captions(pool, image, bank, retrieved) if retrieved else pool
+    nothing = SCALE * similarities[bank.blanks] + bank.priors[bank.blanks] if bank else SCALE * similarities
+    return replace(pool, clarity=float(pool.logits.max(initial=-np.inf) - nothing.max(initial=-1e4)))
 
 
 def _bank_pool(bank: Bank, similarities: Floats) -> Pool:

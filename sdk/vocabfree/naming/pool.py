@@ -48,6 +48,7 @@ class Pool:
     vectors: Floats
     logits: Floats  # log posterior, up to a constant; -inf for a member that may not be the answer
     evidence: tuple[Evidence, ...] = ()
+    clarity: float = np.inf  # how far the best logit lies above that of an image of nothing
 
     @classmethod
     def empty(cls, dimensions: int) -> Self:

@@ -14,9 +14,10 @@ from vocabfree.settings import Granularity
 SAME_IMAGE = 0.95
 _CORRECTION_REACH = 0.80
 _ALIKE = (0.72, 0.85)  # over this range, an earlier image goes from no say to its whole say
-_COPIES, _COPY_PULLS = (0.86, 0.97), (0.0, 9.0)  # what a likely copy adds to the logit of its name
+_COPIES = (0.86, 0.92)  # a resized or recompressed copy can lie this far from its original
 
-_NAME_WEIGHT, _RIVALS_WEIGHT = 6.0, 6.0
+_NAME_WEIGHT, _RIVALS_WEIGHT = 10.0, 12.0
+_COPY_PULL, _COPY_AGREEMENT = 8.0, 0.3  # what an original adds to its name's logit, if they agree this far
 _SYNONYMS = 0.97  # a cosine between names
 _RIVALS = 8
 
@@ -43,7 +44,7 @@ def decide(
 ) -> tuple[Decision, Name | None]:
     """The answer, and the name to remember the image by, if any. Both sequences are nearest first."""
     unaided = choose(pool, "auto")
-    favoured, member = (pool, None) if unaided is None else _recall(pool, unaided, [*corrections, *memories])
+    favoured, member = (pool, None) if unaided is None else _recall(pool, unaided, memories)
     names = {pool.names[each].text for each in (unaided, member) if each is not None}
     if decision := corrected(pool, names, corrections, granularity):
         return decision, None
@@ -77,14 +78,16 @@ def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool,
     memories = [each for each in memories if each.similarity > _ALIKE[0] and each.time >= taught_at]
     if not memories:
         return pool, unaided
-    favoured = pool.with_logits(pool.logits + np.log1p(sum(_votes(pool, memory) for memory in memories)))
+    nearest = max(memories, key=lambda memory: memory.similarity)
+    votes = sum(_votes(pool, memory, may_be_original=memory is nearest) for memory in memories)
+    favoured = pool.with_logits(pool.logits + np.log1p(votes))
     chosen = choose(favoured, "auto")
     assert chosen is not None
     used = (pool.positions[memory.name] for memory in memories if memory.name in pool.positions)
     return favoured, next((member for member in used if _may_stand_for(pool, member, chosen)), chosen)
 
 
-def _votes(pool: Pool, memory: Memory) -> Floats:
+def _votes(pool: Pool, memory: Memory, *, may_be_original: bool) -> Floats:
     """Looking alike is not enough: an image has a say only as far as it had the same names in mind."""
     theirs = np.zeros_like(pool.shares)
     for name, share in memory.shares.items():
@@ -94,8 +97,8 @@ def _votes(pool: Pool, memory: Memory) -> Floats:
     say = agreement * float(np.interp(memory.similarity, _ALIKE, (0, 1)))
     votes = _RIVALS_WEIGHT * say * theirs
     if memory.name in pool.positions:
-        as_copy = np.expm1(np.interp(memory.similarity, _COPIES, _COPY_PULLS))
-        votes[pool.positions[memory.name]] += _NAME_WEIGHT * say * agreement + as_copy
+        is_copy = may_be_original * np.interp(memory.similarity, _COPIES, (0, 1)) * min(1, agreement / _COPY_AGREEMENT)
+        votes[pool.positions[memory.name]] += _NAME_WEIGHT * say * agreement + np.expm1(_COPY_PULL * is_copy)
     return votes
 
 

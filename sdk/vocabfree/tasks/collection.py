@@ -30,12 +30,13 @@ class Glimpse(NamedTuple):
     vector: Floats
     shares: dict[str, float]
     evidence: tuple[Evidence, ...]
+    clarity: float
 
 
 async def glimpse(namer: Namer, seen: list[Seen[None]]) -> list[Glimpse]:
     images = np.concatenate([each.vectors.pooled for each in seen])
     return [
-        Glimpse(each.source, each.index, image, pool.likeliest(_NAMES_AN_IMAGE), pool.evidence)
+        Glimpse(each.source, each.index, image, pool.likeliest(_NAMES_AN_IMAGE), pool.evidence, pool.clarity)
         for each, image, pool in zip(seen, images, await namer.pools(images), strict=True)
     ]
 
@@ -99,7 +100,7 @@ async def _results(namer: Namer, members: list[_Member], first_remembered: int) 
     for (image, prototype, decision, name), near, near_corrections in zip(members, memories, corrections, strict=True):
         # The score and the rivals are those of the image half way to its prototype.
         pool = decision.pool.seen_from((image.vector - prototype) / 2)
-        pool = replace(pool, evidence=image.evidence)
+        pool = replace(pool, evidence=image.evidence, clarity=image.clarity)
         names = [*list(image.shares)[:1], *([name.text] if name else [])]
         correction = corrected(pool, names, near_corrections, namer.settings.granularity)
         decisions.append(correction or decision._replace(pool=pool))

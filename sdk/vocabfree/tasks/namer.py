@@ -25,6 +25,7 @@ from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, nearest_fir
 
 Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
 
+_BLANKS = ("blank image", "solid color background", "random noise", "black screen")  # in place of the bank's
 _TEMPLATES: dict[Recipe, tuple[str, ...]] = {
     "default": ("a photo of a {}",),
     "cased": ("{}",),
@@ -37,8 +38,8 @@ class Namer:
         self.engine, self.shelves, self.settings = engine, shelves, settings
         self._is_paper = recipe != "default"
         identity, templates = engine.encoder.checkpoint.identity, settings.templates or _TEMPLATES[recipe]
-        names = NameVectors(store, settings.namespace, identity, engine.encode_texts, templates)
-        self.corpus = Corpus(store, settings.namespace, engine.encode_texts, names, single_words=self._is_paper)
+        self._names = NameVectors(store, settings.namespace, identity, engine.encode_texts, templates)
+        self.corpus = Corpus(store, settings.namespace, engine.encode_texts, self._names, single_words=self._is_paper)
 
     async def name(self, images: Floats, *, remember: bool = True) -> list[Naming]:
         """A name for each vector, as if they had come one by one. Without `remember`, memory is only read."""
@@ -70,7 +71,8 @@ class Namer:
                 "There are no captions to take names from, and this method or bank=False leaves the bank out. "
                 "Add captions, or check store=, namespace= and domains=."
             )
-        return await in_thread("naming", self._gather, images, bank, retrieved)
+        blanks = {} if bank or self._is_paper else await self._names.get([("", name) for name in _BLANKS])
+        return await in_thread("naming", self._gather, images, bank, list(blanks.values()), retrieved)
 
     async def describe(self, decisions: Sequence[Decision]) -> list[Naming]:
         pins = await self.pins({name for decision in decisions for name in mentioned(decision)})
@@ -79,11 +81,13 @@ class Namer:
     async def pins(self, names: set[str]) -> dict[str, str]:
         return await self.shelves.pins(names) if self.settings.memory else {}
 
-    def _gather(self, images: Floats, bank: Bank | None, retrieved: list[list[Retrieved]]) -> list[Pool]:
+    def _gather(
+        self, images: Floats, bank: Bank | None, blanks: list[Floats], retrieved: list[list[Retrieved]]
+    ) -> list[Pool]:
         if self._is_paper:
             pools = list(map(paper_pool, images, retrieved))
         else:
-            similarities = bank.similarities(images) if bank else np.empty((len(images), 0), np.float32)
+            similarities = bank.similarities(images) if bank else images @ np.stack(blanks).T
             pools = list(map(gather, images, repeat(bank), similarities, retrieved))
         if excluded := excluded_keys(self.settings.exclude, bank):
             pools = [pool.without([name_key(name.text) in excluded for name in pool.names]) for pool in pools]
