@@ -17,7 +17,8 @@ from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
 
-_PRIORS = (0.0, -1.2, -2.4, -3.2, -4.2)  # by rarity: an obscure name needs more evidence
+_PRIORS = (0.0, -1.45, -2.9, -3.95, -5.2)  # by rarity: an obscure name needs more evidence
+_BREADTH_PRIOR = -0.2  # for each e-fold of narrower names, whose evidence counts for a broad name as well
 # Few captions speak of textures or land cover, so encoders under-rate these. Scenes and actions show in most photos of
 # things, and would take their place.
 _FIELD_PRIORS = {"textures": 2.0, "land_cover": 2.0, "places": -0.7, "activities": -0.7}
@@ -54,10 +55,20 @@ def load_bank(encoder: Encoder) -> Bank:
     ends = np.cumsum([len(rows) for rows in concepts.shards.values()])
     for shard, part in zip(concepts.shards, np.split(vectors, ends[:-1]), strict=True):
         read_shard(folder / f"{shard}.npz", part)
-    priors = np.array(_PRIORS, np.float32)[concepts.rarities[owners]]
-    priors += np.repeat([_FIELD_PRIORS.get(shard, 0) for shard in concepts.shards], np.diff(ends, prepend=0))
-    priors[np.array(concepts.parents)[owners] < 0] = _PRIORS[-1]  # "animal" or "texture" says next to nothing
-    return Bank(concepts, vectors, owners, _rows_by_concept(owners), priors, encoder.products_with(vectors))
+    rows, priors = _rows_by_concept(owners), _priors(concepts, owners)
+    return Bank(concepts, vectors, owners, rows, priors, encoder.products_with(vectors))
+
+
+def _priors(concepts: Concepts, owners: Indices) -> Floats:
+    parents = above = np.array(concepts.parents)
+    narrower = np.zeros(len(concepts))
+    while len(above := above[above >= 0]):
+        narrower += np.bincount(above, minlength=len(concepts))
+        above = parents[above]
+    priors = np.array(_PRIORS)[concepts.rarities[owners]]
+    priors += [_FIELD_PRIORS.get(shard, 0) for shard, rows in concepts.shards.items() for _ in rows]
+    priors[parents[owners] < 0] = _PRIORS[-1]  # "animal" or "texture" says next to nothing
+    return np.asarray(priors + _BREADTH_PRIOR * np.log1p(narrower[owners]), np.float32)
 
 
 def _rows_by_concept(owners: Indices) -> Indices:

@@ -62,9 +62,12 @@ class Corpus:
         encoded = [Record(r.id, vector, payloads[r.id], r.domain) for r, vector in zip(records, vectors, strict=True)]
         await self._store.put(self._shelf, encoded)
 
+    async def search(self, images: Floats, count: int, domains: Collection[str] | None) -> list[list[Hit]]:
+        return await self._store.search(self._shelf, images, count, domains)
+
     async def retrieve(self, images: Floats, domains: Collection[str] | None) -> list[list[Retrieved]]:
-        """The captions nearest to each image, best first."""
-        hits = await self._store.search(self._shelf, images, CAPTIONS, domains)
+        """The captions nearest to each image, best first, with their names."""
+        hits = await self.search(images, CAPTIONS, domains)
         payloads = await _parsed([hit.record for near in hits for hit in near])
         names = [self._candidates([payloads[hit.record.id] for hit in near]) for near in hits]
         pairs = [list(zip(near, lists, strict=True)) for near, lists in zip(hits, names, strict=True)]

@@ -1,6 +1,7 @@
 """Metrics that accumulate over a stream of results, and readers of labelled folders. Every figure is a percentage."""
 
 from vocabfree.evaluation.classification import ClassificationMetrics, ClassificationScores, Matching
+from vocabfree.evaluation.comparison import evaluate_classification
 from vocabfree.evaluation.datasets import (
     LabelledImage,
     MaskedImage,
@@ -31,6 +32,7 @@ __all__ = [
     "TaggingMetrics",
     "TaggingScores",
     "TaggingSet",
+    "evaluate_classification",
     "exact_similarity",
     "read_classification",
     "read_mask",

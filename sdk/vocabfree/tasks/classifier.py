@@ -1,6 +1,7 @@
 """One name for each image."""
 
 from collections.abc import Callable, Collection
+from contextlib import aclosing
 from typing import Self, Unpack
 
 import numpy as np
@@ -10,7 +11,7 @@ from vocabfree.images.sources import ImageSource
 from vocabfree.results import Classification, Failure
 from vocabfree.settings import Granularity, Options, Settings
 from vocabfree.tasks.base import Task
-from vocabfree.tasks.collection import glimpse, name_collection
+from vocabfree.tasks.collection import Glimpse, glimpse, name_collection
 from vocabfree.tasks.engine import Look, Seen
 from vocabfree.tasks.namer import Namer, Recipe
 from vocabfree.tasks.stream import Images, Stream
@@ -65,8 +66,18 @@ class Classifier(Task[_ClassifierSettings, None, Classification]):
         if self._recipe != "default":
             raise SettingsError(f"method={self._recipe!r} names each image alone. Use the default method, or stream().")
         task = self._with(granularity=granularity, domains=domains, bank=bank)
-        glimpses = Stream(images, task._namer, task._look, glimpse, ordered=True)
-        return await name_collection(await task._namer(), glimpses, on_progress)
+        items = await task._glimpses(images, on_progress)
+        named = iter(await name_collection(await task._namer(), [each for each in items if isinstance(each, Glimpse)]))
+        return [each if isinstance(each, Failure) else next(named) for each in items]
+
+    async def _glimpses(self, images: Images, on_progress: Callable[[int], None] | None) -> list[Glimpse | Failure]:
+        items = []
+        async with aclosing(Stream(images, self._namer, self._look, glimpse, ordered=True)) as stream:
+            async for item in stream:
+                items.append(item)
+                if on_progress:
+                    on_progress(1)
+        return items
 
     async def _look(self, namer: Namer) -> Look[None]:
         return namer.engine.whole_image

@@ -1,6 +1,5 @@
 """Naming a whole set of images with one vocabulary."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,13 +9,12 @@ from vocabfree.arrays import Floats, Indices, unit
 from vocabfree.naming.choose import Decision
 from vocabfree.naming.pool import Name
 from vocabfree.naming.recall import corrected, decide
-from vocabfree.results import Classification, Evidence, Failure
+from vocabfree.results import Classification, Evidence
 from vocabfree.runtime.workers import in_thread
 from vocabfree.stores.protocol import Record
 from vocabfree.tasks.engine import Seen
 from vocabfree.tasks.memory_shelves import new_memory
 from vocabfree.tasks.namer import Namer
-from vocabfree.tasks.stream import Stream
 
 _NAMES_AN_IMAGE = 16
 _AT_ONCE = 16  # few enough that the event loop is never held for long
@@ -41,17 +39,9 @@ async def glimpse(namer: Namer, seen: list[Seen[None]]) -> list[Glimpse]:
     ]
 
 
-async def name_collection(
-    namer: Namer, stream: Stream[Glimpse], on_progress: Callable[[int], None] | None
-) -> list[Classification | Failure]:
-    glimpses, results = list[Glimpse](), list[Classification | Failure]()
-    try:
-        async for item in stream:
-            results.append(item) if isinstance(item, Failure) else glimpses.append(item)
-            if on_progress:
-                on_progress(1)
-    finally:
-        await stream.aclose()
+async def name_collection(namer: Namer, glimpses: list[Glimpse]) -> list[Classification]:
+    """A result for each, in order."""
+    results: list[Classification] = []
     if not glimpses:
         return results
     groups, prototypes = await in_thread("naming", _group, glimpses)

@@ -35,7 +35,7 @@ _TEMPLATES: dict[Recipe, tuple[str, ...]] = {
 
 class Namer:
     def __init__(self, engine: Engine, store: Store, shelves: MemoryShelves, settings: Settings, recipe: Recipe):
-        self.engine, self.shelves, self.settings = engine, shelves, settings
+        self.engine, self.store, self.shelves, self.settings = engine, store, shelves, settings
         self._is_paper = recipe != "default"
         identity, templates = engine.encoder.checkpoint.identity, settings.templates or _TEMPLATES[recipe]
         self._names = NameVectors(store, settings.namespace, identity, engine.encode_texts, templates)
