@@ -13,7 +13,7 @@ from functools import partial
 
 import numpy as np
 
-from tree import LISTS, Concept, read_tree
+from tree import Concept, list_files, read_tree
 from vocabfree.arrays import Floats
 from vocabfree.bank.concepts import DATA, Concepts
 from vocabfree.bank.shards import write_shard
@@ -55,7 +55,7 @@ def encode(cache: sqlite3.Connection, texts: Sequence[str]) -> Floats:
 
 def main() -> None:
     DATA.mkdir(exist_ok=True)
-    write_concepts(read_tree(sorted(LISTS.glob("*.txt"), key=lambda path: (path.stem.startswith("wordnet"), path))))
+    write_concepts(read_tree(list_files()))
     concepts = Concepts(DATA / "concepts.json")
     cache_root().mkdir(parents=True, exist_ok=True)
     cache = sqlite3.connect(cache_root() / f"bank-texts-{DEFAULT.identity}.db")

@@ -30,6 +30,11 @@ def key(name: str) -> str:
     return name.casefold().replace("-", " ")
 
 
+def list_files() -> list[Path]:
+    """WordNet's come last, so that the other lists give a concept its spelling and its shard."""
+    return sorted(LISTS.glob("*.txt"), key=lambda path: (path.stem.startswith("wordnet"), path))
+
+
 def read_tree(paths: Iterable[Path]) -> list[Concept]:
     """Lines of one name in one realm are one concept. It keeps its deepest place and its commonest mark."""
     concepts: dict[tuple[str, ...], Concept] = {}
