@@ -47,8 +47,8 @@ async def test_a_label_wins_on_its_image_alone_until_it_is_removed(store):
 
 async def test_one_plain_caption_teaches_a_name(spacy_model):
     classifier = Classifier.open()
-    await classifier.add_captions("a ristretto shot in a red demitasse with a spoon")
-    assert (await classifier.classify(COFFEE)).label == "ristretto shot"
+    await classifier.add_captions("a ristretto in a red demitasse with a spoon")
+    assert (await classifier.classify(COFFEE)).label == "ristretto"
 
 
 async def test_adding_twice_changes_and_encodes_nothing(store, encoded):

@@ -14,7 +14,7 @@ from vocabfree.settings import Granularity
 SAME_IMAGE = 0.95
 _CORRECTION_REACH = 0.80
 _ALIKE = (0.72, 0.85)  # over this range, an earlier image goes from no say to its whole say
-_COPIES = (0.86, 0.92)  # a resized or recompressed copy can lie this far from its original
+_COPIES = (0.89, 0.95)  # a resized or recompressed copy can lie this far from its original
 
 _NAME_WEIGHT, _RIVALS_WEIGHT = 10.0, 12.0
 _COPY_PULL, _COPY_AGREEMENT = 8.0, 0.3  # what an original adds to its name's logit, if they agree this far

@@ -1,0 +1,12 @@
+"""The labelled samples that the naming benchmarks share."""
+
+from pathlib import Path
+
+from vocabfree.evaluation import LabelledImage, read_classification
+
+FOLDER = Path(__file__).parents[2] / "shared/data/classification"
+SEVEN = ("caltech101", "dtd", "eurosat", "flowers102", "food101", "oxford_pets", "stanford_cars")
+
+
+def images(name: str) -> tuple[LabelledImage, ...]:
+    return read_classification(FOLDER / name)
