@@ -7,7 +7,8 @@ const FAILED = Symbol("Could not be read"), NOTHING = Symbol("No tags");
 const byId = id => document.getElementById(id);
 const nameOf = key => (typeof key === "symbol" ? key.description : key);
 const folded = text => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const share = (part, whole) => (part < whole ? `${part.toLocaleString("en")} of ` : "") + whole.toLocaleString("en");
+const counted = (noun, count, whole = count) => `${share(count, whole)} ${noun}${whole === 1 ? "" : "s"}`;
 const asLine = ([text, score, note, colour]) => ({ text, score, note, colour });
 
 const images = Array.from(document.querySelectorAll("script[data-picture]"), holder => {
@@ -90,7 +91,7 @@ function card(members, place) {
     ...others.slice(0, LINES_A_CARD - 1).map(line => lineRow(line, "quiet")));
 }
 
-function groupSection([key, members], atFirst) {
+function groupSection([key, members, total = members.length], atFirst) {
   const more = element("button", { className: "action more", onclick: () => show(CARDS_A_STEP) });
   let shown = 0;
   function show(count) {
@@ -99,7 +100,7 @@ function groupSection([key, members], atFirst) {
     more.textContent = `${(members.length - shown).toLocaleString("en")} more`;
     more.hidden = shown === members.length;
   }
-  const heading = row("h2", key === FAILED ? "warning" : "", nameOf(key), members.length.toLocaleString("en"));
+  const heading = row("h2", key === FAILED ? "warning" : "", nameOf(key), share(members.length, total));
   const section = element("section", {}, heading, element("div", { className: "cards" }, more));
   show(members.length === atFirst + 1 ? members.length : atFirst);
   return section;
@@ -114,10 +115,11 @@ function grouped() {
     if ((unsureOnly && !image.unsure) || !words.every(word => searchable(image, deep).includes(word))) continue;
     count++;
     const found = words.length ? image.names.filter(name => words.some(word => folded(name.text).includes(word))) : [];
-    for (const name of found.length ? found : image.names.length ? image.names : [null]) {
+    const names = found.length ? found : image.names.length ? image.names : [null];
+    for (const name of names) {
       const key = name?.text ?? (image.error ? FAILED : NOTHING);
       if (!groups.has(key)) groups.set(key, []);
-      groups.get(key).push({ image, name });
+      groups.get(key).push({ image, name, isFirst: name === names[0] });
     }
   }
   const { compare } = new Intl.Collator(), bySize = byId("order").value === "size";
@@ -136,14 +138,16 @@ function searchable(image, deep) {
 
 function update() {
   const { groups, count } = grouped(), labels = groups.filter(([key]) => typeof key === "string").length;
-  const of = count < images.length ? `${count.toLocaleString("en")} of ` : "";
-  byId("count").value = `${of}${counted(images.length, "image")}, ${counted(labels, "label")}`;
+  byId("count").value = `${counted("image", count, images.length)}, ${counted("label", labels)}`;
+  // With no group chosen, an image with many names is shown once, under its first.
+  const overview = groups.map(([key, members]) => [key, members.filter(each => each.isFirst), members.length])
+    .filter(([, members]) => members.length);
 
   function choose(key) {
     const one = groups.filter(group => group[0] === key);
     chosen = one.length ? key : null;
-    const atFirst = one.length || groups.length === 1 ? CARDS_A_STEP : CARDS_AT_FIRST;
-    fill(byId("groups"), one.length ? one : groups, GROUPS_A_STEP, group => groupSection(group, atFirst));
+    const atFirst = one.length || overview.length === 1 ? CARDS_A_STEP : CARDS_AT_FIRST;
+    fill(byId("groups"), one.length ? one : overview, GROUPS_A_STEP, group => groupSection(group, atFirst));
     if (!groups.length) byId("groups").prepend(element("p", { className: "quiet" }, "No images match."));
     for (const button of byId("labels").querySelectorAll("button")) button.ariaPressed = button.key === chosen;
   }

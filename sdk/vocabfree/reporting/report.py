@@ -120,7 +120,7 @@ async def write_report(
 
 
 def _check_replaceable(path: Path, beginning: re.Pattern[bytes], inputs: list[PathLike]) -> None:
-    if not path.exists():
+    if not os.path.lexists(path):
         return
     if not path.is_file():
         raise SettingsError(f"Cannot write {path}: it is not a file. Give the name of one.")

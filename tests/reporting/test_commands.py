@@ -1,0 +1,54 @@
+import csv
+import shutil
+import sys
+
+import pytest
+
+from vocabfree.cli import main
+from vocabfree.cli.demo import sample_photos
+
+COMMANDS = [["classify"], ["classify", "--collection"], ["tag"], ["segment", "--out", "masks"]]
+
+
+@pytest.fixture
+def vocabfree(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(sample_photos()[0].with_name("chelsea.png"), "cat.png")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["vocabfree", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_reports_are_written_though_an_image_fails(vocabfree, tmp_path, command):
+    status, out, _ = vocabfree(*command, "absent.jpg", "cat.png", "--json", "--report", "r.html", "--csv", "r.csv")
+    assert (status, len(out.splitlines())) == (1, 2)
+    _, absent, cat = csv.reader((tmp_path / "r.csv").read_text().splitlines())
+    assert (absent[0], cat[0], "no such file" in absent[-1], "cat" in cat[1]) == ("absent.jpg", "cat.png", True, True)
+    assert (tmp_path / "r.html").read_text().count("data:image/webp") == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize(("option", "path"), [("--report", "cat.png"), ("--csv", "absent/r.csv")])
+def test_a_bad_path_is_found_before_the_model_is(vocabfree, command, option, path):
+    status, out, error = vocabfree(*command, "cat.png", "--model", "./no-model", option, path)
+    assert (status, out, "Cannot write" in error) == (2, "", True)
+
+
+@pytest.mark.parametrize("command", COMMANDS[2:])
+def test_a_labels_file_is_an_input(vocabfree, tmp_path, command):
+    (tmp_path / "labels.csv").write_text("cat\ndog\n")
+    status, _, error = vocabfree(*command, "cat.png", "--labels", "labels.csv", "--csv", "./labels.csv")
+    assert (status, "one of the inputs" in error, (tmp_path / "labels.csv").read_text()) == (2, True, "cat\ndog\n")
+
+
+def test_tag_gives_its_labels_columns(vocabfree, tmp_path):
+    (tmp_path / "labels.txt").write_text("cat\nboat\n")
+    assert vocabfree("tag", "cat.png", "--labels", "labels.txt", "--csv", "r.csv")[0] == 0
+    (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
+    assert float(row["score: cat"]) > float(row["score: boat"])
