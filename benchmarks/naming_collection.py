@@ -31,8 +31,9 @@ async def main(count: int) -> None:
         glimpses += await glimpse(namer, seen)
     middle = time.perf_counter()
     results = await name_collection(namer, glimpses)
+    names = {each.label for each in results}
     print(
-        f"{len(results):,} images, {len({each.label for each in results})} names: {middle - start:.0f} s for candidates, "
+        f"{len(results):,} images, {len(names)} names: {middle - start:.0f} s for candidates, "
         f"{time.perf_counter() - middle:.0f} s to group and name, "
         f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB at most"
     )

@@ -1,25 +1,46 @@
 """Finding the images of a collection that show the same thing, with no count of classes and no all-pairs matrix."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from heapq import nlargest
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from vocabfree.arrays import Floats, Indices, top_indices
+from vocabfree.arrays import Floats, Indices, top_indices, unit
 
 _SEARCHED_NAMES = 6  # an image is compared with those that have one of its best names among theirs
 _LARGEST_BLOCK = 512
 _NEIGHBOURS = 6
 _ALIKE = (0.70, 0.85)  # over this range of cosines, a neighbour goes from no say to its whole say
-_ROUNDS, _NEIGHBOUR_WEIGHT = 8, 20.0
+_ROUNDS, _NEIGHBOUR_WEIGHT = 8, 40.0
 
 
 def group(images: Floats, shares: Sequence[Mapping[str, float]]) -> list[Indices]:
-    """The images of each group, largest group first. `shares` has each image's likeliest names, best first.
+    """The images of each group, largest group first. `shares` has each image's likeliest names, best first."""
+    # A burst of near copies are all each other's neighbours, so the groups are grouped once more.
+    small = _settle(images, shares)
+    merged = _settle(prototypes(images, small), [_mean_shares([shares[each] for each in members]) for members in small])
+    return sorted((np.concatenate([small[each] for each in members]) for members in merged), key=len, reverse=True)
 
-    Neighbours that look alike and have the same names in mind pass their shares to each other until they settle, and
-    images that end with the same best name are a group. An image only ever moves to a name that it had in mind, so a
-    collection in which every image differs stays apart.
+
+def prototypes(images: Floats, groups: Sequence[Indices]) -> Floats:
+    return unit(np.stack([images[members].mean(axis=0) for members in groups]))
+
+
+def _mean_shares(shares: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    totals: defaultdict[str, float] = defaultdict(float)
+    for each in shares:
+        for name, share in each.items():
+            totals[name] += share / len(shares)
+    return dict(nlargest(max(map(len, shares)), totals.items(), key=lambda item: item[1]))
+
+
+def _settle(images: Floats, shares: Sequence[Mapping[str, float]]) -> list[Indices]:
+    """The images that end with each best name.
+
+    Neighbours that look alike and have the same names in mind pass their shares to each other until they settle. An
+    image only ever moves to a name that it had in mind, so a collection in which every image differs stays apart.
     """
     numbers: dict[str, int] = {}
     ranked = [[numbers.setdefault(name, len(numbers)) for name in each] for each in shares]
@@ -34,7 +55,7 @@ def group(images: Floats, shares: Sequence[Mapping[str, float]]) -> list[Indices
     # Images with no name at all must not join the first name's group.
     best = np.where(list(map(bool, ranked)), beliefs.argmax(axis=1), len(numbers))
     order = np.argsort(best, kind="stable")
-    return sorted(np.split(order, np.flatnonzero(np.diff(best[order])) + 1), key=len, reverse=True)
+    return np.split(order, np.flatnonzero(np.diff(best[order])) + 1)
 
 
 def _links(images: Floats, ranked: list[list[int]], shares: csr_array) -> csr_array:

@@ -1,11 +1,12 @@
 """Naming a whole set of images with one vocabulary."""
 
+from collections import deque
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from vocabfree.arrays import Floats, Indices, unit
+from vocabfree.arrays import Floats, Indices
 from vocabfree.naming.choose import Decision
 from vocabfree.naming.pool import Name
 from vocabfree.naming.recall import corrected, decide
@@ -17,7 +18,7 @@ from vocabfree.tasks.memory_shelves import new_memory
 from vocabfree.tasks.namer import Namer
 
 _NAMES_AN_IMAGE = 16
-_AT_ONCE = 16  # few enough that the event loop is never held for long
+_AT_ONCE, _WRITTEN_AT_ONCE = 16, 128  # few enough that the event loop is never held for long
 
 
 class Glimpse(NamedTuple):
@@ -45,8 +46,8 @@ async def name_collection(namer: Namer, glimpses: list[Glimpse]) -> list[Classif
     if not glimpses:
         return results
     groups, prototypes = await in_thread("naming", _group, glimpses)
-    # Memory holds only so many, so the images before those are not written at all.
-    first_remembered = glimpses[-namer.settings.memory_size :][0].position
+    # Written last, so that one group's name does not sway the next. Memory holds only so many.
+    to_remember: deque[Record] = deque(maxlen=namer.settings.memory_size)
     for start in range(0, len(groups), _AT_ONCE):
         batch = prototypes[start : start + _AT_ONCE]
         decided = await _decide_groups(namer, batch)
@@ -56,7 +57,9 @@ async def name_collection(namer: Namer, glimpses: list[Glimpse]) -> list[Classif
             for each in group
         ]
         for first in range(0, len(members), _AT_ONCE):
-            results += await _results(namer, members[first : first + _AT_ONCE], first_remembered)
+            results += await _results(namer, members[first : first + _AT_ONCE], to_remember)
+    while to_remember:
+        await namer.remember([to_remember.popleft() for _ in range(min(_WRITTEN_AT_ONCE, len(to_remember)))])
     return sorted(results, key=lambda result: result.index)
 
 
@@ -70,11 +73,11 @@ class _Member(NamedTuple):
 
 
 def _group(glimpses: list[Glimpse]) -> tuple[list[Indices], Floats]:
-    from vocabfree.naming.grouping import group  # scipy is slow to import
+    from vocabfree.naming.grouping import group, prototypes  # scipy is slow to import
 
     images = np.stack([each.vector for each in glimpses])
     groups = group(images, [each.shares for each in glimpses])
-    return groups, unit(np.stack([images[members].mean(axis=0) for members in groups]))
+    return groups, prototypes(images, groups)
 
 
 async def _decide_groups(namer: Namer, prototypes: Floats) -> list[tuple[Decision, Name | None]]:
@@ -83,10 +86,10 @@ async def _decide_groups(namer: Namer, prototypes: Floats) -> list[tuple[Decisio
     return await in_thread("naming", list, (decide(*pair, [], namer.settings.granularity) for pair in pairs))
 
 
-async def _results(namer: Namer, members: list[_Member], first_remembered: int) -> list[Classification]:
+async def _results(namer: Namer, members: list[_Member], to_remember: deque[Record]) -> list[Classification]:
     images = np.stack([each.image.vector for each in members])
     memories, corrections = await namer.near("memories", images), await namer.near("corrections", images)
-    decisions, new = [], list[Record]()
+    decisions = []
     for (image, prototype, decision, name), near, near_corrections in zip(members, memories, corrections, strict=True):
         # The score and the rivals are those of the image half way to its prototype.
         pool = decision.pool.seen_from((image.vector - prototype) / 2)
@@ -94,9 +97,8 @@ async def _results(namer: Namer, members: list[_Member], first_remembered: int) 
         names = [*list(image.shares)[:1], *([name.text] if name else [])]
         correction = corrected(pool, names, near_corrections, namer.settings.granularity)
         decisions.append(correction or decision._replace(pool=pool))
-        if name and not correction and image.position >= first_remembered:
-            new += new_memory(image.vector, pool, name, near)
-    await namer.remember(new)
+        if name and not correction:
+            to_remember += new_memory(image.vector, pool, name, near)
     return [
         Classification(source=each.image.source, index=each.image.position, **naming._asdict())
         for each, naming in zip(members, await namer.describe(decisions), strict=True)
