@@ -33,10 +33,12 @@ def test_only_a_copy_overrules_clear_evidence():
     assert said(clear, [memory("basset", 0.95)])[0] == "basset"
 
 
-def test_a_new_caption_outranks_older_memories_only():
-    taught = pool((Name("Rex", domain="pets", taught_at=2.0, is_label=True), 4), basset=3)
-    assert said(taught, [memory("basset", 0.99, time=1.0)])[0] == "Rex"
-    assert said(taught, [memory("basset", 0.99, time=3.0)])[0] == "basset"
+def test_a_caption_outranks_memories_that_did_not_weigh_it():
+    rex, fido = (Name(text, domain="pets", taught_at=2.0, is_label=True) for text in ("Rex", "Fido"))
+    taught, both = pool((rex, 4), (fido, 3), basset=3), {"Fido": 0.6, "Rex": 0.4}
+    assert said(taught, [memory("Fido", 0.99, both, time=1.0)])[0] == "Rex"
+    assert said(taught, [memory("basset", 0.99, time=3.0)])[0] == "Rex"
+    assert said(taught, [memory("Fido", 0.99, both, time=3.0)])[0] == "Fido"
 
 
 def test_a_name_that_nothing_teaches_any_more_cannot_come_back():

@@ -71,11 +71,9 @@ def corrected(
 def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool, int]:
     """The pool with similar images' names favoured, and the member that then wins.
 
-    Only names in the pool can be favoured, so a removed caption's name cannot come back. Memories that are older than
-    the caption which wins unaided do not count.
+    Only names in the pool can be favoured, so a removed caption's name cannot come back.
     """
-    taught_at = pool.names[unaided].taught_at
-    memories = [each for each in memories if each.similarity > _ALIKE[0] and each.time >= taught_at]
+    memories = [each for each in memories if each.similarity > _ALIKE[0] and _knew(each, pool.names[unaided])]
     if not memories:
         return pool, unaided
     nearest = max(memories, key=lambda memory: memory.similarity)
@@ -85,6 +83,11 @@ def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool,
     assert chosen is not None
     used = (pool.positions[memory.name] for memory in memories if memory.name in pool.positions)
     return favoured, next((member for member in used if _may_stand_for(pool, member, chosen)), chosen)
+
+
+def _knew(memory: Memory, name: Name) -> bool:
+    """A caption outranks an image that was named without it: earlier, at the same moment, or from other domains."""
+    return name.domain is None or (memory.time >= name.taught_at and name.text in (memory.name, *memory.shares))
 
 
 def _votes(pool: Pool, memory: Memory, *, may_be_original: bool) -> Floats:
