@@ -1,0 +1,47 @@
+"""Results as Arrow columns. The types are fixed, so that a batch of failures has the same schema as any other."""
+
+import io
+from typing import Any
+
+import pyarrow as pa
+
+from vocabfree.reporting.entries import Outcome, encodable
+from vocabfree.segmentation.results import Segmentation
+
+_TEXT, _NUMBER, _WHOLE = pa.string(), pa.float64(), pa.int64()
+_TEXTS = pa.list_(_TEXT)
+
+
+def _records(**fields: pa.DataType) -> pa.DataType:
+    return pa.list_(pa.struct(fields))
+
+
+def _schema(**fields: pa.DataType) -> pa.Schema:
+    return pa.schema(fields | {"error": _TEXT})
+
+
+CLASSIFICATION = _schema(
+    label=_TEXT,
+    score=_NUMBER,
+    confident=pa.bool_(),
+    candidates=_records(label=_TEXT, score=_NUMBER),
+    broader=_TEXTS,
+    evidence=_records(text=_TEXT, similarity=_NUMBER, domain=_TEXT),
+)
+TAGGING = _schema(tags=_records(label=_TEXT, score=_NUMBER, broader=_TEXTS), scores=pa.map_(_TEXT, _NUMBER))
+SEGMENTATION = _schema(
+    labels=_TEXTS,
+    regions=_records(label=_TEXT, index=_WHOLE, score=_NUMBER, area=_WHOLE, box=pa.list_(_WHOLE)),
+    mask=pa.large_binary(),
+)
+
+
+def row_of(item: Outcome) -> dict[str, Any]:
+    if item.error:
+        return {"error": encodable(str(item.error))}
+    row = item.model_dump()
+    if isinstance(item, Segmentation):
+        png = io.BytesIO()
+        item.mask_image().save(png, "PNG")
+        row["mask"] = png.getvalue()
+    return row
