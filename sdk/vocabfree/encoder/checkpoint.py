@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -45,8 +46,11 @@ class Checkpoint:
 def locate(model: str) -> Checkpoint:
     """`model` is a folder, a Hugging Face repository, or open_clip's `architecture:tag`."""
     location = re.sub("^(hf-hub|local-dir):", "", model)
-    if Path(location).expanduser().is_dir():
-        return _describe(model, Path(location).expanduser())
+    folder = os.path.expanduser(location)  # noqa: PTH111 - Path raises for an unknown user, or a name that is too long
+    if os.path.isdir(folder):  # noqa: PTH112
+        return _describe(model, Path(folder).absolute())
+    if model.startswith("local-dir:") or location.startswith((".", "~")) or Path(location).is_absolute():
+        raise ModelError(f"There is no folder {location!r}. A model's folder holds {CONFIG_FILE} and its weights.")
     repository = location if "/" in location else _repository_of(location)
     return DEFAULT if repository == DEFAULT_MODEL else _describe(repository, _download(repository))
 
@@ -69,21 +73,30 @@ def _describe(name: str, folder: Path) -> Checkpoint:
         dimensions, size = config["model_cfg"]["embed_dim"], config["model_cfg"]["vision_cfg"].get("image_size", 224)
         size = (size, size) if isinstance(size, int) else size
         preprocessing = Preprocessing(**{**config.get("preprocess_cfg", {}), "size": size})
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise ModelError(f"{name} is not an open_clip model: cannot read its {CONFIG_FILE} ({error}).") from error
-    return Checkpoint(name, _sha256(weights_file(folder)), dimensions, preprocessing, lambda: folder)
+    try:
+        return Checkpoint(name, _sha256(weights_file(folder)), dimensions, preprocessing, lambda: folder)
+    except OSError as error:
+        raise ModelError(f"Cannot read the weights of {name}: {error}.") from error
 
 
 def _sha256(path: Path) -> str:
     """Remembered by path, size and time, since hashing gigabytes at every start is slow."""
 
-    def build(folder: Path) -> None:
+    def digest() -> str:
         with path.open("rb") as file:
-            (folder / "sha256").write_text(hashlib.file_digest(file, "sha256").hexdigest())
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def build(folder: Path) -> None:
+        (folder / "sha256").write_text(digest())
 
     status = path.stat()
     key = hashlib.sha256(repr((path.resolve(), status.st_size, status.st_mtime_ns)).encode()).hexdigest()[:16]
-    return (cached_folder(f"hashes/{key}", build) / "sha256").read_text()
+    try:
+        return (cached_folder(f"hashes/{key}", build) / "sha256").read_text()
+    except ModelError:  # the cache is read-only, and copying it into a container changed the file's path or time
+        return digest()
 
 
 def _repository_of(name: str) -> str:
@@ -102,6 +115,9 @@ def _download(repository: str, revision: str | None = None) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
+    # The client's own user agent reports what else is installed.
+    download = partial(hf_hub_download, repository, revision=revision, headers={"user-agent": "vocabfree"})
+
     def fetch(name: str) -> Path | None:
         cached = try_to_load_from_cache(repository, name, revision=revision)
         if isinstance(cached, str) and _is_complete(Path(cached)):
@@ -109,7 +125,7 @@ def _download(repository: str, revision: str | None = None) -> Path:
         if cached is not None and not isinstance(cached, str):  # the cache remembers that there is no such file
             return None
         try:
-            return Path(hf_hub_download(repository, name, revision=revision, force_download=cached is not None))
+            return Path(download(name, force_download=cached is not None))
         except RemoteEntryNotFoundError:
             return None
 

@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,19 +14,25 @@ import numpy as np
 from vocabfree.arrays import Floats, Pixels, unit
 from vocabfree.encoder.base import ImageVectors
 from vocabfree.encoder.checkpoint import Checkpoint, weights_file
+from vocabfree.errors import ModelError
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import cpu_threads, once_per_process
+from vocabfree.runtime.products import inner_products
 
 # ONNX Runtime reports usage to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
+if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
+    onnxruntime.disable_telemetry_events()  # for Windows, and for a host that loaded it first
+
 if TYPE_CHECKING:
     from vocabfree.encoder.tokenizer import SiglipTokenizer
 
 _GRAPH_VERSION = 1  # part of the cache key: raise it when the graphs change
 _PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
+_MOST_THREADS_AN_IMAGE = 8  # one image has only 196 rows to share out
 
 
 class CompiledEncoder:
@@ -37,7 +44,8 @@ class CompiledEncoder:
         self._folder = cached_folder(f"{checkpoint.identity}/image-graph-{_GRAPH_VERSION}", self._build_image_tower)
         self._overflows = _products_overflow(self._folder / "probe.onnx")
         self._alone = threading.Lock()
-        self._session(self._folder / "image.onnx", self.parallel_calls)
+        self._lone_threads = min(self.parallel_calls, _MOST_THREADS_AN_IMAGE)
+        self._session(self._folder / "image.onnx", self._lone_threads)
 
     def encode_images(self, pixels: Pixels, *, patches: bool = False) -> ImageVectors:
         count, height, width, _ = pixels.shape
@@ -46,7 +54,7 @@ class CompiledEncoder:
         # A core for each call gives the most images a second; all cores on one call give the quickest answer.
         first = self._alone.acquire(blocking=False)
         try:
-            threads = self.parallel_calls if first and count == 1 else 1
+            threads = self._lone_threads if first and count == 1 else 1
             pooled, dense = self._session(self._folder / "image.onnx", threads).run(["pooled", "patches"], inputs)
         finally:
             if first:
@@ -64,7 +72,7 @@ class CompiledEncoder:
             return np.concatenate(list(pool.map(encode, range(0, len(texts), _TEXT_BATCH))))
 
     def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
-        return lambda vectors: (matrix @ vectors.T).T
+        return partial(inner_products, vectors=matrix)
 
     @once_per_process
     def _text_tower(self) -> tuple["SiglipTokenizer", Any, Any]:
@@ -100,7 +108,10 @@ def _open_session(path: Path, threads: int, *, avoid_overflow: bool) -> Any:
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would starve the decoders
     options.add_session_config_entry("session.x64quantprecision", str(int(avoid_overflow)))
-    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no other base
+        raise ModelError(f"Cannot load {path}: {error}. Delete {path.parent} to have it built again.") from error
 
 
 def _products_overflow(probe: Path) -> bool:

@@ -12,7 +12,7 @@ from vocabfree.runtime.process import once_per_process
 @once_per_process
 def load_encoder(model: str, device: str) -> Encoder:
     checkpoint = locate(model)
-    if device == "cpu" and checkpoint.identity == DEFAULT.identity:
+    if device.partition(":")[0] == "cpu" and checkpoint.identity == DEFAULT.identity:
         from vocabfree.encoder.compiled import CompiledEncoder
 
         return CompiledEncoder(checkpoint)

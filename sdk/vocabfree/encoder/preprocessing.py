@@ -27,6 +27,18 @@ class Preprocessing(BaseModel):
             case "squash":
                 return np.asarray(image.resize(size, method))
             case "shortest":
-                return np.asarray(ImageOps.fit(image, size, method))
+                return np.asarray(image.resize(size, method, _centre(image.size, size)))
             case "longest":
                 return np.asarray(ImageOps.pad(image, size, method))
+
+
+def _centre(whole: tuple[int, int], wanted: tuple[int, int]) -> tuple[float, float, float, float]:
+    """The box that open_clip keeps: it scales to whole pixels, and then crops at whole pixels."""
+    scale = max(want / side for side, want in zip(whole, wanted, strict=True))
+    edges = []
+    for side, want in zip(whole, wanted, strict=True):
+        scaled = max(want, int(side * scale))
+        start = round((scaled - want) / 2)
+        edges.append((start * side / scaled, (start + want) * side / scaled))
+    (left, right), (top, bottom) = edges
+    return left, top, right, bottom

@@ -1,18 +1,30 @@
 """Any open_clip model in torch: half precision on a GPU, single on a CPU."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import open_clip
 import torch
+from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, Pixels, unit
 from vocabfree.encoder.base import ImageVectors
+from vocabfree.encoder.batches import Batches
 from vocabfree.encoder.checkpoint import Checkpoint, read_config
 from vocabfree.encoder.tokenizer import SiglipTokenizer
+from vocabfree.encoder.torch_patches import with_patches
 from vocabfree.errors import ModelError
 from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.products import inner_products
+
+R = TypeVar("R")
+
+_BATCH_SIZES = {"cpu": 8, "cuda": 256}
+_OTHER_BATCH_SIZE = 32
+_TEXTS_AN_IMAGE = 4  # about as many as fit in the same memory
 
 
 class TorchEncoder:
@@ -20,45 +32,83 @@ class TorchEncoder:
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.checkpoint = checkpoint
+        self._device = _usable_device(device)
+        self._dtype = torch.float32 if self._device.type == "cpu" else torch.float16
+        self.batch_size = _BATCH_SIZES.get(self._device.type, _OTHER_BATCH_SIZE)
+        self._image_batches = Batches(self.batch_size, device)
+        self._text_batches = Batches(_TEXTS_AN_IMAGE * self.batch_size, device)
+        self._query_batches = Batches(self.batch_size, device)
+        # One lasting thread, because torch keeps its thread pool and cuDNN's plans for each thread that calls it.
+        self._thread = ThreadPoolExecutor(1, "vocabfree-torch")
         self._folder = checkpoint.folder()
-        self._device = device
-        self._dtype = torch.float32 if device == "cpu" else torch.float16
-        self.batch_size = 8 if device == "cpu" else 64
-        self._images = self._load(visual=True)
-        self._mean, self._std = 255 * torch.tensor(
-            [checkpoint.preprocessing.mean, checkpoint.preprocessing.std], device=device
-        )
+        self._tower = self._thread.submit(self._load, visual=True).result()
+        self._mean, self._std = self._put(255 * np.array([checkpoint.preprocessing.mean, checkpoint.preprocessing.std]))
 
-    @torch.inference_mode()
     def encode_images(self, pixels: Pixels, *, patches: bool = False) -> ImageVectors:
-        batch = ((torch.tensor(pixels, device=self._device) - self._mean) / self._std).permute(0, 3, 1, 2)
-        batch = batch.to(self._dtype).contiguous()
-        if not patches:
-            return ImageVectors(_vectors(self._images.encode_image(batch)))
-        trunk: Any = getattr(self._images.visual, "trunk", None)
-        if not hasattr(getattr(trunk, "attn_pool", None), "latent"):
-            raise ModelError(f"{self.checkpoint.name} has no usable patch vectors: only SigLIP models do.")
-        tokens, pool, head = trunk.forward_features(batch), trunk.attn_pool, self._images.visual.head
-        attended = pool.proj(pool.kv(tokens).chunk(2, dim=-1)[1])
-        dense = head(attended + pool.mlp(pool.norm(attended))).unflatten(1, trunk.patch_embed.grid_size)
-        return ImageVectors(_vectors(head(trunk.forward_head(tokens))), _vectors(dense))
+        batches = self._run(self._image_batches, partial(self._encode_images, patches), pixels)
+        return ImageVectors(*map(np.concatenate, zip(*batches, strict=True)))
 
-    @torch.inference_mode()
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         tokenizer, model = self._text_tower()
-        batches = torch.as_tensor(tokenizer(list(texts))).split(4 * self.batch_size)  # type: ignore[no-untyped-call]
-        return np.concatenate([_vectors(model.encode_text(tokens.to(self._device))) for tokens in batches])
+
+        def encode(tokens: NDArray[np.int64]) -> Floats:
+            return self._vectors(model.encode_text(self._put(tokens)))
+
+        # A call for each batch, so that images get their turns during a long list.
+        tokens, size = np.asarray(tokenizer(list(texts))), self._text_batches.size
+        parts = np.split(tokens, range(size, len(tokens), size))
+        return np.concatenate([batch for part in parts for batch in self._run(self._text_batches, encode, part)])
 
     def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
-        resident = torch.from_numpy(matrix).to(self._device)
-        return lambda vectors: (torch.tensor(vectors, device=self._device) @ resident.T).cpu().numpy()
+        if self._device.type == "cpu":
+            return partial(inner_products, vectors=matrix)
+        try:
+            resident = self._put(matrix)
+        except RuntimeError as error:
+            raise ModelError(f"Cannot put the bank on {self._device}: {error}") from error
+
+        def multiply(vectors: Floats) -> Floats:
+            return (self._put(vectors) @ resident.T).cpu().numpy()
+
+        return lambda vectors: np.concatenate(self._run(self._query_batches, multiply, vectors))
+
+    def _run(self, batches: Batches, work: Callable[[NDArray[Any]], R], rows: NDArray[Any]) -> list[R]:
+        return self._thread.submit(batches.map, torch.inference_mode()(work), rows).result()
+
+    def _encode_images(self, patches: bool, pixels: Pixels) -> list[Floats]:
+        # Pixels cross to the device as bytes, which is a quarter of the traffic of floats.
+        images = ((self._put(pixels) - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype).contiguous()
+        outputs = with_patches(self._tower.visual, images) if patches else [self._tower.encode_image(images)]
+        if outputs is None:
+            raise ModelError(
+                f"{self.checkpoint.name} has no usable patch vectors. Choose a SigLIP or a CLIP vision transformer."
+            )
+        return list(map(self._vectors, outputs))
+
+    def _put(self, array: NDArray[Any]) -> torch.Tensor:
+        dtype = np.float32 if array.dtype.kind == "f" else None
+        return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(self._device)
+
+    def _vectors(self, tensor: torch.Tensor) -> Floats:
+        vectors = tensor.float().cpu().numpy()
+        if not np.isfinite(vectors).all():
+            raise ModelError(
+                f"{self.checkpoint.name} gives NaN or infinity in {self._dtype}. "
+                "If it overflows in half precision, pass device='cpu'."
+            )
+        return unit(vectors)
 
     @once_per_process
     def _text_tower(self) -> tuple[Any, Any]:
         config = read_config(self._folder)["model_cfg"].get("text_cfg", {})
-        if config.get("tokenizer_kwargs", {}).get("clean") == "canonicalize":
-            return SiglipTokenizer(self._folder, config["context_length"]), self._load(visual=False)
-        return open_clip.get_tokenizer(f"local-dir:{self._folder}"), self._load(visual=False)
+        try:
+            if config.get("tokenizer_kwargs", {}).get("clean") == "canonicalize":
+                tokenizer = SiglipTokenizer(self._folder, config["context_length"])
+            else:
+                tokenizer = open_clip.get_tokenizer(f"local-dir:{self._folder}")
+        except Exception as error:  # the tokenizers library raises the base class itself
+            raise ModelError(f"Cannot load the tokenizer of {self.checkpoint.name}: {error}") from error
+        return tokenizer, self._load(visual=False)
 
     def _load(self, *, visual: bool) -> Any:
         """The model with one of its towers; open_clip builds both, so the other is dropped."""
@@ -68,9 +118,16 @@ class TorchEncoder:
             for name in [name for name, _ in model.named_children() if (name == "visual") != visual]:
                 delattr(model, name)
             return model.eval().to(self._device, self._dtype)
-        except Exception as error:  # torch reports a missing GPU with AssertionError, among others
+        except Exception as error:  # open_clip's, torch's and the system's
             raise ModelError(f"Cannot load {self.checkpoint.name} on {self._device}: {error}") from error
 
 
-def _vectors(tensor: torch.Tensor) -> Floats:
-    return unit(tensor.float().cpu().numpy())
+def _usable_device(name: str) -> torch.device:
+    """Checked before gigabytes are fetched."""
+    try:
+        device = torch.device(name)
+        torch.zeros(1).to(device)
+    except Exception as error:  # torch reports a missing GPU with AssertionError, among others
+        reason = str(error).strip().partition("\n")[0].rstrip(".")
+        raise ModelError(f"device={name!r} cannot be used: {reason}. Give cpu, cuda, cuda:1 or mps.") from error
+    return device

@@ -145,6 +145,7 @@ def _as_image_errors(source: ImageSource) -> Iterator[None]:
 def _describe(source: ImageSource) -> str:
     name = source_name(source)
     if name is not None:
+        name = name.encode(errors="backslashreplace").decode()  # a name that is not UTF-8 must not break a log
         return f"'{name}'" if len(name) <= _LONGEST_NAME else f"'{name[:100]}...{name[-100:]}'"
     if isinstance(source, bytes | bytearray | memoryview):
         return f"the image of {len(source):,} bytes"

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import contextvars
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
@@ -44,19 +44,8 @@ async def result_of(future: Future[R]) -> R:
     return future.result()
 
 
-def detach(work: Callable[[], Awaitable[None]]) -> Callable[[], None]:
-    """Start `work`, which must not raise, outside any task group. Returns the function that cancels it."""
-    scope = anyio.CancelScope()
-
-    async def run() -> None:
-        with scope:
-            await work()
-
-    _spawn(run)
-    return from_any_thread(scope.cancel)
-
-
-def _spawn(run: Callable[[], Coroutine[Any, Any, None]]) -> None:
+def detach(run: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """Start `run`, which must not raise, outside any task group."""
     loop = anyio.lowlevel.current_token().native_token
     if isinstance(loop, asyncio.AbstractEventLoop):
         task = loop.create_task(run())

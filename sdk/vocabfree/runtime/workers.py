@@ -8,13 +8,13 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from vocabfree.runtime.loops import result_of
+from vocabfree.runtime.loops import any_done, result_of
 from vocabfree.runtime.process import cpu_threads, once_per_process
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_loaded: dict[Hashable, Any] = {}
+_loads: dict[Hashable, Future[Any]] = {}
 
 
 class Batcher(Generic[T, R]):
@@ -24,7 +24,7 @@ class Batcher(Generic[T, R]):
         self._work, self._size, self._threads, self._daemon = work, size, threads, daemon
         self._waiting: deque[tuple[T, Future[R]]] = deque()
         self._running = 0
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
 
     def submit(self, item: T) -> Future[R]:
         future: Future[R] = Future()
@@ -35,15 +35,21 @@ class Batcher(Generic[T, R]):
                 self._running += 1
         return future
 
+    def wait_for_room(self) -> None:
+        """Block while enough is waiting to keep every thread busy."""
+        with self._lock:
+            self._lock.wait_for(lambda: len(self._waiting) < 2 * self._size * self._threads)
+
     def _drain(self) -> None:
         while batch := self._take():
+            items, futures = zip(*batch, strict=True)
             try:
-                results = self._work([item for item, _ in batch])
+                finished = list(zip(futures, self._work(list(items)), strict=True))
             except BaseException as error:
-                for _, future in batch:
+                for future in futures:
                     future.set_exception(error)
             else:
-                for (_, future), result in zip(batch, results, strict=True):
+                for future, result in finished:
                     future.set_result(result)
 
     def _take(self) -> list[tuple[T, Future[R]]]:
@@ -56,16 +62,17 @@ class Batcher(Generic[T, R]):
                     batch.append((item, future))
             if not batch:
                 self._running -= 1
+            self._lock.notify_all()
             return batch
 
 
 @once_per_process
-def _callers(lane: str) -> Batcher[Callable[[], Any], Any]:
+def _callers(lane: Hashable) -> Batcher[Callable[[], Any], Any]:
     # A download must not hold up Ctrl-C, and the cache is safe to abandon at any moment.
     return Batcher(lambda calls: [calls[0]()], size=1, threads=max(2, cpu_threads()), daemon=lane == "loading")
 
 
-def submit(lane: str, function: Callable[..., R], *args: Any) -> Future[R]:
+def submit(lane: Hashable, function: Callable[..., R], *args: Any) -> Future[R]:
     """Call `function` in a thread. Each lane has its own queue, so that short work never waits behind long."""
     return _callers(lane).submit(partial(function, *args))
 
@@ -75,9 +82,14 @@ async def in_thread(lane: str, function: Callable[..., R], *args: Any) -> R:
 
 
 async def loaded(load: Callable[..., R], *args: object) -> R:
-    """The result of a `once_per_process` function: made in a thread the first time, and at hand after that."""
+    """The result of a `once_per_process` function: made in a thread the first time, and at hand after that.
+
+    Concurrent callers share one attempt, and its error. The next call after an error tries again.
+    """
     key = (os.getpid(), load, args)
-    if key not in _loaded:
-        _loaded[key] = await in_thread("loading", load, *args)
-    result: R = _loaded[key]
-    return result
+    attempt: Future[R] | None = _loads.get(key)
+    if attempt is None or (attempt.done() and attempt.exception()):
+        attempt = _loads[key] = submit("loading", load, *args)
+    if not attempt.done():
+        await any_done(attempt)
+    return attempt.result()

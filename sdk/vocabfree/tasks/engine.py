@@ -70,15 +70,19 @@ class Engine:
 
     def start(self, image: ImageSource, look: Look[K], index: int = 0) -> Job[K]:
         """Decode and encode in the background, in batches with whatever else is waiting."""
-        source = source_name(image)
+        source, batcher = source_name(image), self._batchers[look.patches]
+
+        def decode_when_wanted() -> Decoded[tuple[list[Pixels], K]]:
+            batcher.wait_for_room()  # decoding is the quicker, and 10,000 concurrent calls would pile up pixels
+            return decode(image, look.cut, look.least_side)
 
         def join(decoded: Decoded[tuple[list[Pixels], K]], views: list[_View]) -> Seen[K]:
             pooled, patches = zip(*views, strict=True)
             vectors = ImageVectors(np.stack(pooled), np.stack(patches) if look.patches else None)
             return Seen(source, index, decoded.size, vectors, decoded.value[1])
 
-        decoded = submit("decoding", decode, image, look.cut, look.least_side)
-        seen = fan_out(decoded, lambda done: list(map(self._batchers[look.patches].submit, done.value[0])), join)
+        decoded = submit(("decoding", self), decode_when_wanted)
+        seen = fan_out(decoded, lambda done: list(map(batcher.submit, done.value[0])), join)
         return Job(source, index, decoded, seen)
 
     def window(self, look: Look[K]) -> int:

@@ -6,103 +6,30 @@ any point, under asyncio or trio, with nothing to unwind.
 
 import os
 from collections import deque
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import (
+    AsyncIterable,
+    Awaitable,
+    Callable,
+    Iterable,
+    Sequence,
+)
 from itertools import islice, takewhile
-from typing import Any, Generic, Self, TypeAlias, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import anyio
 import anyio.lowlevel
 
 from vocabfree.errors import ImageError, SettingsError
-from vocabfree.images.sources import ImageSource, find_images
 from vocabfree.results import Failure
-from vocabfree.runtime.loops import any_done, detach, from_any_thread
-from vocabfree.runtime.workers import in_thread
-from vocabfree.tasks.engine import Engine, Job, Look, Seen
+from vocabfree.tasks.engine import Job, Look, Seen
+from vocabfree.tasks.intake import Images as Images
+from vocabfree.tasks.intake import Intake
 from vocabfree.tasks.namer import Namer
 
 K = TypeVar("K")
 R = TypeVar("R")
 
-Images: TypeAlias = Iterable[ImageSource] | AsyncIterable[ImageSource] | str | os.PathLike[str]
-
-
-class _Intake(Generic[K]):
-    """Takes images from their source and starts them. It never refers to its stream, which can then be collected."""
-
-    def __init__(self, images: Images, engine: Engine, look: Look[K]) -> None:
-        self.jobs: deque[Job[K]] = deque()
-        self.end: BaseException | None = None  # what to raise once the jobs are done
-        self._engine, self._look, self._window = engine, look, engine.window(look)
-        self._count = 0
-        self._lent: Job[K] | None = None
-        self._lends = not isinstance(images, Sequence)
-        self._changed = anyio.Event()
-        self._room = anyio.Event()
-        self._stop_feeding: Callable[[], None] = lambda: None
-        self._images: Iterator[ImageSource] = iter(())
-        if isinstance(images, str | os.PathLike):
-            images = _walk(images)
-        self._is_fed = isinstance(images, AsyncIterable)
-        if isinstance(images, AsyncIterable):
-            source = aiter(images)
-            self._stop_feeding = detach(lambda: self._feed(source))
-        else:
-            self._images = iter(images)
-
-    async def top_up(self) -> None:
-        self._room.set()
-        while not self._is_fed and self.end is None and len(self.jobs) < self._window:
-            await self._let_go()
-            try:
-                self._start(next(self._images))
-            except Exception as error:
-                self.end = StopAsyncIteration() if isinstance(error, StopIteration) else error
-            if self.jobs and self.jobs[0].seen.done():  # a slow source must not hold back a result
-                break
-
-    async def change(self) -> None:
-        await self._changed.wait()
-        self._changed = anyio.Event()
-
-    def close(self) -> None:
-        self.end = StopAsyncIteration()
-        self._stop_feeding()
-        while self.jobs:
-            self.jobs.pop().seen.cancel()
-
-    async def _feed(self, images: AsyncIterator[ImageSource]) -> None:
-        """An async source gets a task, since results must flow while it waits."""
-        end: BaseException = StopAsyncIteration()
-        try:
-            async for image in images:
-                if self.end is not None:
-                    return
-                self._start(image)
-                await self._let_go()
-                while len(self.jobs) >= self._window:
-                    self._room = anyio.Event()
-                    await self._room.wait()
-        except Exception as error:
-            end = error
-        finally:
-            self.end = self.end or end
-            self._notify()
-
-    def _start(self, image: ImageSource) -> None:
-        job = self._engine.start(image, self._look, self._count)
-        job.seen.add_done_callback(from_any_thread(self._notify))
-        self.jobs.append(job)
-        self._count += 1
-        self._lent = job if self._lends and not isinstance(image, str | os.PathLike | bytes) else None
-
-    async def _let_go(self) -> None:
-        """A generator may close the file, or refill the array, that it last gave."""
-        if self._lent:
-            await any_done(self._lent.decoded)
-
-    def _notify(self) -> None:
-        self._changed.set()
+_FINISHED_AT_ONCE = 32  # few enough that making their results never holds the event loop for long
 
 
 class Stream(Generic[R]):
@@ -116,51 +43,76 @@ class Stream(Generic[R]):
         finish: Callable[[Namer, list[Seen[Any]]], Awaitable[Sequence[R]]],
         ordered: bool,
     ) -> None:
-        self._intake: _Intake[Any] | None = None
-        if isinstance(images, bytes | bytearray) or hasattr(images, "read") or not isinstance(images, _SOURCES):
-            raise SettingsError(f"images must be a folder or an iterable of images, not {type(images).__name__}.")
+        self._intake: Intake[Any] | None = None
+        if _is_one_image(images) or not isinstance(images, Iterable | AsyncIterable | os.PathLike):
+            raise SettingsError(
+                f"images must be a folder or an iterable of images, not this {type(images).__name__}. "
+                "Put a single image in a list."
+            )
         self._images, self._namer, self._look, self._finish, self._ordered = images, namer, look, finish, ordered
         self._ready: deque[R | Failure] = deque()
-        self._closed = False
+        self._closed = self._will_be_closed = False
+        self._turn = anyio.Lock()  # several tasks may share out one stream's items
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> R | Failure:
-        await anyio.lowlevel.checkpoint()
-        if self._closed:
-            raise StopAsyncIteration
-        if self._intake is None:
-            namer = await self._namer()
-            self._intake = _Intake(self._images, namer.engine, await self._look(namer))
-        intake = self._intake
         try:
-            await intake.top_up()
-            while not self._ready:
-                if jobs := self._done(intake.jobs):
-                    self._ready.extend(await self._results(jobs))
-                    for job in jobs:  # only now, so that a cancelled call loses no image
-                        intake.jobs.remove(job)
-                elif intake.end is not None and not intake.jobs:
-                    raise intake.end
-                else:
-                    await intake.change()
-        except Exception:
-            await self.aclose()
+            async with self._turn:
+                return await self._next()
+        except anyio.get_cancelled_exc_class():
+            # The traceback keeps this object alive for as long as anyone keeps the cancelled task.
+            if self._intake and not self._will_be_closed:
+                self._intake.abandon_source()
             raise
-        return self._ready.popleft()
+
+    async def __aenter__(self) -> Self:
+        self._will_be_closed = True
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
 
     async def aclose(self) -> None:
         self._closed = True
-        self.__del__()
+        if self._intake:
+            await self._intake.aclose()
 
     def __del__(self) -> None:
         if self._intake:
             self._intake.close()
 
+    async def _next(self) -> R | Failure:
+        if self._intake is None and not self._closed:
+            namer = await self._namer()
+            look = await self._look(namer)
+            self._intake = None if self._closed else Intake(self._images, namer.engine, look)
+        try:
+            if self._intake and not self._closed:
+                await self._fill(self._intake)
+        except Exception:
+            await self.aclose()
+            raise
+        if self._closed:
+            raise StopAsyncIteration
+        return self._ready.popleft()
+
+    async def _fill(self, intake: Intake[Any]) -> None:
+        await intake.top_up()
+        while not self._ready:
+            if jobs := self._done(intake.jobs):
+                self._ready.extend(await self._results(jobs))
+                # They leave only now, so that a cancelled call loses no image.
+                intake.drop(jobs)
+            elif intake.end is not None and not intake.jobs:
+                raise intake.end
+            else:
+                await intake.change()
+
     def _done(self, jobs: Iterable[Job[K]]) -> list[Job[K]]:
         select = takewhile if self._ordered else filter
-        return list(select(lambda job: job.seen.done(), jobs))
+        return list(islice(select(lambda job: job.seen.done(), jobs), _FINISHED_AT_ONCE))
 
     async def _results(self, jobs: list[Job[K]]) -> list[R | Failure]:
         errors = [job.seen.exception() for job in jobs]
@@ -174,11 +126,8 @@ class Stream(Generic[R]):
         ]
 
 
-_SOURCES = (Iterable, AsyncIterable, os.PathLike)
-
-
-async def _walk(folder: str | os.PathLike[str]) -> AsyncIterator[ImageSource]:
-    paths = find_images(folder)
-    while chunk := await in_thread("files", lambda: list(islice(paths, 256))):
-        for path in chunk:
-            yield path
+def _is_one_image(images: object) -> bool:
+    """Bytes, files and arrays are iterable too, and an array's rows would pass for images."""
+    shape = tuple(getattr(images, "shape", ()))
+    is_picture = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+    return is_picture or isinstance(images, bytes | bytearray | memoryview) or hasattr(images, "read")
