@@ -7,12 +7,14 @@
 The first form makes up all its vectors. The second grows synthetic captions from real ones and searches with real
 images. The third stores the real captions alone, and scans the share of them that a much larger store would.
 store_vectors.py makes the two files.
-A folder that an earlier run filled is measured again. Delete it afterwards: it takes about 2.4 kB a vector.
+A folder that an earlier run filled from the same vectors is filled further, to --size, and measured again. Delete it
+afterwards: it takes about 2.5 kB a vector.
 Memory is read from /proc, so this needs Linux.
 """
 
 import argparse
 import json
+import math
 import multiprocessing
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -30,6 +32,7 @@ CAPTIONS = Shelf("", "captions")
 K = 10
 BATCH = 20_000
 TINY_DOMAIN_ROWS = 100
+TRUTH = "truth.npz"
 
 
 def made_up(count: int, query_count: int, dimensions: int = 768) -> tuple[Floats, Floats]:
@@ -48,65 +51,75 @@ def made_up(count: int, query_count: int, dimensions: int = 768) -> tuple[Floats
     return unit(0.8 * text_centre + 0.6 * meanings), images
 
 
-def grown(seeds: Floats, size: int) -> Iterator[Floats]:
+def grown(seeds: Floats, first: int, size: int) -> Iterator[Floats]:
     """Batches of vectors with the seeds' mean and spread. Each is mostly one seed, some of another, and noise."""
-    random = np.random.default_rng(1)
     mean = seeds.mean(axis=0)
     centred = seeds - mean
-    noise = random.multivariate_normal(0 * mean, np.cov(centred.T), 50_000, method="eigh").astype(np.float32)
-    for start in range(0, size, BATCH):
-        count = min(BATCH, size - start)
-        main, other = random.integers(len(seeds), size=(2, count))
-        yield unit(
-            mean + 0.8 * centred[main] + 0.4 * centred[other] + 0.45 * noise[random.integers(50_000, size=count)]
-        )
+    noise = np.random.default_rng(1).multivariate_normal(0 * mean, np.cov(centred.T), BATCH, method="eigh")
+    noise = noise.astype(np.float32)
+    for start in range(first, size, BATCH):
+        random = np.random.default_rng([1, start])
+        main, other = random.integers(len(seeds), size=(2, BATCH))
+        batch = mean + 0.8 * centred[main] + 0.4 * centred[other] + 0.45 * random.permutation(noise)
+        yield unit(batch[: size - start])
 
 
-async def fill(args: argparse.Namespace) -> None:
-    """Fill the store, and save the queries with their true neighbours, found by brute force at full precision."""
+async def fill(args: argparse.Namespace) -> bool:
+    """Add what the store lacks, and keep the queries' true neighbours, by brute force. False if time ran out."""
+    deadline = time.monotonic() + args.pause_after
     if args.captions:
         seeds, images = (unit(np.load(path).astype(np.float32)) for path in (args.captions, args.images))
     else:
         seeds, images = made_up(50_000, args.queries)
     queries = np.random.default_rng(2).permutation(images)[: args.queries]
-    size = args.size or len(seeds)
-    store = FolderStore(args.folder / "store", tuning=Tuning(exact_rows=min(Tuning.exact_rows, size)))
+    nothing = np.empty((len(queries), 0), int)
+    truth = {"queries": queries, "size": 0, "scores": nothing, "all": nothing, "put_seconds": []}
+    if (args.folder / TRUTH).exists():
+        truth = dict(np.load(args.folder / TRUTH))
+    size, start = args.size or len(seeds), int(truth["size"])
+    store = FolderStore(args.folder / "store")
     await store.bind(VectorSpace("benchmark", seeds.shape[1], "benchmark"))
-    best_scores, best_rows = np.empty((len(queries), 0), np.float32), np.empty((len(queries), 0), int)
-    tiny_scores, step, start, seconds = [], max(1, size // TINY_DOMAIN_ROWS), 0, []
-    for vectors in grown(seeds, size) if args.size else [seeds]:
+    batches = grown(seeds, start, size) if args.size else (seeds[i : i + BATCH] for i in range(start, size, BATCH))
+    for vectors in batches:
         rows = np.arange(start, start + len(vectors))
         records = [
-            Record(
-                record_id(str(row)), vector, {"text": f"caption {row:<50}", "row": row}, "" if row % step else "tiny"
-            )
+            Record(record_id(str(row)), vector, {"text": f"caption {row:<50}", "row": row}, domain(row))
             for row, vector in zip(rows.tolist(), vectors, strict=True)
         ]
         began = time.perf_counter()
         await store.put(CAPTIONS, records)
-        seconds.append(time.perf_counter() - began)
-        scores = queries @ vectors.T
-        tiny_scores.append(scores[:, rows % step == 0])
-        best_rows = np.hstack([best_rows, np.broadcast_to(rows, scores.shape)])
-        scores = np.hstack([best_scores, scores])
+        truth["put_seconds"] = np.append(truth["put_seconds"], time.perf_counter() - began)
+        scores = truth["queries"] @ vectors.T
+        if not start:
+            truth["tiny"] = top_indices(scores[:, :TINY_DOMAIN_ROWS], K)
         best = top_indices(scores, K)
-        best_scores, best_rows = np.take_along_axis(scores, best, 1), np.take_along_axis(best_rows, best, 1)
+        scores = np.hstack([truth["scores"], np.take_along_axis(scores, best, 1)])
+        rows, best = np.hstack([truth["all"], rows[best]]), top_indices(scores, K)
         start += len(vectors)
+        truth |= {"size": start, "scores": np.take_along_axis(scores, best, 1)}
+        truth["all"] = np.take_along_axis(rows, best, 1)
+        np.savez(args.folder / "draft.npz", **truth)
+        (args.folder / "draft.npz").replace(args.folder / TRUTH)
+        if time.monotonic() > deadline:
+            break
     await store.aclose()
-    np.savez(
-        args.folder / "truth.npz", queries=queries, all=best_rows, tiny=step * top_indices(np.hstack(tiny_scores), K)
-    )
     report(
-        put_seconds=sum(seconds),
-        median_batch_seconds=np.median(seconds),
-        longest_batch_seconds=max(seconds),
-        text_text_cosine=(vectors * np.roll(vectors, len(vectors) // 2, axis=0)).sum(axis=1).mean(),
-        image_neighbour_cosine=best_scores.mean(),
+        filled=start,
+        put_seconds=np.sum(truth["put_seconds"]),
+        median_batch_seconds=np.median(truth["put_seconds"]),
+        longest_batch_seconds=np.max(truth["put_seconds"]),
+        text_text_cosine=(seeds.mean(axis=0) ** 2).sum(),
+        image_neighbour_cosine=np.mean(truth["scores"]),
     )
+    return start >= size
+
+
+def domain(row: int) -> str:
+    return "tiny" if row < TINY_DOMAIN_ROWS else ""
 
 
 async def measure(folder: Path, shares: list[float]) -> None:
-    truth = dict(np.load(folder / "truth.npz"))
+    truth = dict(np.load(folder / TRUTH))
     queries = truth["queries"]
     store = FolderStore(folder / "store")
     await store.bind(VectorSpace("benchmark", queries.shape[1], "benchmark"))
@@ -171,14 +184,13 @@ def main() -> None:
     parser.add_argument("--images", type=Path, help=".npy file of image vectors from the same encoder")
     parser.add_argument("--queries", type=int, default=500)
     parser.add_argument("--share", type=float, nargs="*", default=[], help="also scan only these shares of the store")
-    parser.add_argument("--fill-only", action="store_true")
+    parser.add_argument("--pause-after", type=float, default=math.inf, metavar="SECONDS", help="run again to go on")
     args = parser.parse_args()
     if bool(args.captions) != bool(args.images):
         parser.error("--captions and --images go together")
-    if not (args.folder / "truth.npz").exists():
-        with multiprocessing.get_context("spawn").Pool(1) as pool:  # Memory freed here would hide what searching takes.
-            pool.apply(anyio.run, (fill, args))
-    if not args.fill_only:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:  # Memory freed here would hide what searching takes.
+        filled = pool.apply(anyio.run, (fill, args))
+    if filled:
         anyio.run(measure, args.folder, args.share)
 
 

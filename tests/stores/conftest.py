@@ -1,113 +1,26 @@
-import json
 import os
-import re
 import threading
 import uuid
+from contextlib import closing
 from importlib.metadata import entry_points
 
 import anyio
-import httpx
 import pytest
-from pydantic_core import to_jsonable_python
-from qdrant_client import QdrantClient, models
+from qdrant_client import QdrantClient
 
+from stores.mock_qdrant import MockQdrant
 from vocabfree.stores.in_memory import InMemoryStore
-from vocabfree_adapters.qdrant import QdrantStore, open_url
+from vocabfree_adapters.qdrant import open_url
 
 # A real server's address, such as http://localhost:6333. The suites then run on it too, in collections of their own.
 SERVER = os.environ.get("VOCABFREE_TEST_QDRANT_URL", "").rstrip("/")
 
 
-class MockQdrant:
-    """Qdrant's REST routes for one collection, answered by the client's in-memory mode."""
-
-    url = "qdrant+http://127.0.0.1:6333/things"
-
-    def __init__(self):
-        self.engine = QdrantClient(":memory:")
-        self.requests = []
-        self.faults = []  # Responses to give, or errors to raise, before answering properly again.
-        self.read_only = False
-        self.indexes = {}
-        self._lock = threading.Lock()
-
-    def store(self, url=url, **settings):
-        return QdrantStore(url, transport=httpx.MockTransport(self.handle), **settings)
-
-    def route(self, request):
-        return f"{request.method} {re.sub('^.*/collections/things', '', request.url.path)}".strip()
-
-    def bodies(self, route):
-        return [json.loads(request.content) for request in self.requests if self.route(request) == route]
-
-    def writes(self):
-        return [route for route in map(self.route, self.requests) if self._is_write(route)]
-
-    def handle(self, request):
-        with self._lock:
-            self.requests.append(request)
-            route = self.route(request)
-            if self.faults and (fault := self.faults.pop(0)) is not None:
-                if isinstance(fault, Exception):
-                    raise fault
-                return fault
-            exists = self.engine.collection_exists("things")
-            if self.read_only and self._is_write(route):
-                return httpx.Response(403, json={"status": {"error": "Forbidden: write access is required"}})
-            if exists and route == "PUT":
-                return httpx.Response(409, json={"status": {"error": "Collection `things` already exists!"}})
-            if not exists and route not in ("PUT", "GET /exists"):
-                return httpx.Response(404, json={"status": {"error": "Collection `things` doesn't exist!"}})
-            result = self._answer(route, json.loads(request.content or "{}"))
-            return httpx.Response(200, json={"result": to_jsonable_python(result), "status": "ok", "time": 0})
-
-    def _is_write(self, route):
-        return route.startswith("PUT") or route.endswith("/delete")
-
-    def _answer(self, route, body):
-        engine, name = self.engine, "things"
-        where = models.Filter(**body["filter"]) if body.get("filter") else None
-        match route:
-            case "GET /exists":
-                return {"exists": engine.collection_exists(name)}
-            case "GET":
-                return engine.get_collection(name).model_copy(update={"payload_schema": self.indexes})
-            case "PUT":
-                config = models.CreateCollection(**body)
-                return engine.create_collection(name, config.vectors, metadata=config.metadata)
-            case "PUT /index":
-                self.indexes[body["field_name"]] = models.PayloadIndexInfo(data_type="keyword", points=0)
-                return {"status": "completed"}
-            case "PUT /points":
-                return engine.upsert(name, models.PointsList(**body).points)
-            case "POST /points":
-                return engine.retrieve(name, body["ids"], body["with_payload"], body["with_vector"])
-            case "POST /points/delete":
-                return engine.delete(name, where or body["points"])
-            case "POST /points/count":
-                return engine.count(name, where)
-            case "POST /facet":
-                return engine.facet(name, body["key"], where, body["limit"])
-            case "POST /points/scroll":
-                points, following = engine.scroll(
-                    name,
-                    where,
-                    body["limit"],
-                    offset=body.get("offset"),
-                    with_payload=body["with_payload"],
-                    with_vectors=body["with_vector"],
-                )
-                return {"points": points, "next_page_offset": following}
-            case "POST /points/query/batch":
-                searches = [models.QueryRequest(**search | {"params": None}) for search in body["searches"]]
-                return engine.query_batch_points(name, searches)
-        return pytest.fail(f"unexpected request: {route}")
-
-
 @pytest.fixture
 def qdrant(monkeypatch):
     monkeypatch.delenv("QDRANT_API_KEY", raising=False)
-    return MockQdrant()
+    with closing(MockQdrant()) as mock:
+        yield mock
 
 
 @pytest.fixture(params=["memory", "folder", "qdrant-local", "qdrant-mock", *(["qdrant-server"] if SERVER else [])])
@@ -129,6 +42,7 @@ def new_store(request, tmp_path):
                 return lambda: open_url(f"qdrant+file://{tmp_path / name}")
             case "qdrant-mock":
                 mock = MockQdrant()
+                request.addfinalizer(mock.close)
                 return lambda: mock.store(batch_size=7, query_batch_size=2)
         return lambda: open_url(f"qdrant+{SERVER}/{name}")
 

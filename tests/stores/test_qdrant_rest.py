@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 from qdrant_client import models
 
-from vocabfree.arrays import unit
+from stores import mock_qdrant
+from vocabfree.arrays import top_indices, unit
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, SettingsError, StoreError
 from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
 from vocabfree_adapters.qdrant import QdrantStore, connection
@@ -98,6 +99,23 @@ async def test_a_collection_is_made_as_asked(qdrant):
     assert {r.url.params["wait"] for r in qdrant.requests if qdrant.route(r) == "PUT /points"} == {"true"}
 
 
+@pytest.mark.parametrize(("quantization", "of_ten"), [(None, 9.8), ("int8", 9.8), ("binary", 8)])
+async def test_a_graph_finds_the_captions_of_far_away_images(qdrant, monkeypatch, quantization, of_ten):
+    monkeypatch.setitem(mock_qdrant.SERVER_HNSW_DEFAULTS, "full_scan_threshold", 10)
+    monkeypatch.setitem(mock_qdrant.SERVER_OPTIMIZER_DEFAULTS, "indexing_threshold", 10)
+    random = np.random.default_rng(0)
+    captions, images = (unit(random.normal(size=64) + random.normal(size=(count, 64))) for count in (1500, 20))
+    store = qdrant.store(quantization=quantization)
+    await store.bind(SPACE)
+    await store.put(SHELF, [Record(record_id(str(n)), vector, {"n": n}) for n, vector in enumerate(captions)])
+    await store.put(Shelf("other", "captions"), [Record(record_id(str(n)), v, {"n": -1}) for n, v in enumerate(images)])
+    qdrant.shard.optimize()
+    assert qdrant.shard.info().indexed_vectors_count == 1520
+    found = [{hit.record.payload["n"] for hit in hits} for hits in await store.search(SHELF, images, 10)]
+    best = top_indices(images @ captions.T, 10).tolist()
+    assert np.mean([len(rows.intersection(truth)) for rows, truth in zip(found, best, strict=True)]) >= of_ten
+
+
 async def test_each_call_for_an_image_is_one_request(qdrant, store):
     await store.bind(SPACE)
     await store.search(SHELF, VECTORS[:32], 10)
@@ -126,7 +144,7 @@ async def test_batches_keep_to_their_bytes_and_their_size(qdrant):
     ],
 )
 async def test_a_collection_of_another_kind_is_never_written_to(qdrant, metadata, message):
-    qdrant.engine.create_collection("things", models.VectorParams(size=64, distance="Dot"), metadata=metadata)
+    qdrant.collections.create_collection("things", models.VectorParams(size=64, distance="Dot"), metadata=metadata)
     store = qdrant.store()
     for call in (
         lambda: store.bind(SPACE),
@@ -153,7 +171,7 @@ async def test_indexes_that_were_never_made_are_added(qdrant, store):
 
 
 async def test_a_collection_made_anew_for_another_encoder_gets_none_of_our_vectors(qdrant, store):
-    qdrant.engine.delete_collection("things")
+    qdrant.collections.delete_collection("things")
     with pytest.raises(StoreError, match="deleted"):
         await store.put(SHELF, RECORDS[:1])
     await qdrant.store().bind(SPACE._replace(identity="def456"))

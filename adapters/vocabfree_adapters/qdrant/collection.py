@@ -173,7 +173,7 @@ class QdrantCollection:
             using=layout.VECTOR,
             filter=where,
             limit=k,
-            params=models.SearchParams(quantization=rescoring),
+            params=models.SearchParams(hnsw_ef=self._settings.hnsw_ef, quantization=rescoring),
             with_payload=True,
             with_vector=True,
         )

@@ -31,6 +31,7 @@ class Settings(BaseModel):
     write_consistency: PositiveInt | None
     quantization: Quantization | None
     oversampling: float = Field(ge=1, allow_inf_nan=False)
+    hnsw_ef: PositiveInt
     timeout: PositiveInt
     retries: NonNegativeInt
     batch_size: PositiveInt
