@@ -11,7 +11,7 @@ def check(session: nox.Session) -> None:
     """Run ruff, mypy and pytest."""
     # nox expands the group itself: `pip install --group` needs pip 25.1.
     tools = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), "dev")
-    session.install("--no-compile", "--editable", ".[cpu,qdrant,ray,eval,demo]", *tools)
+    session.install("--no-compile", "--editable", ".[cpu,qdrant,ray,llm,eval,demo]", *tools)
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")

@@ -22,6 +22,7 @@ from vocabfree.segmentation.coco import CocoExport
 from vocabfree.segmentation.results import Region, Segmentation
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store
+from vocabfree.tagging.heat import HeatMap
 from vocabfree.tagging.results import Tag, Tagging
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.copying import copy_store
@@ -40,6 +41,7 @@ __all__ = [
     "CocoExport",
     "Evidence",
     "Failure",
+    "HeatMap",
     "ImageError",
     "ImageNotFoundError",
     "ImageTooLargeError",

@@ -15,11 +15,19 @@ from vocabfree.evaluation.datasets import (
 )
 from vocabfree.evaluation.segmentation import SegmentationMetrics, SegmentationScores
 from vocabfree.evaluation.similarity import NameSimilarity, SentenceSimilarity, exact_similarity
-from vocabfree.evaluation.tagging import TaggingMetrics, TaggingScores
+from vocabfree.evaluation.tagging import (
+    FoundTagMetrics,
+    FoundTagScores,
+    TaggingMetrics,
+    TaggingScores,
+    evaluate_tagging,
+)
 
 __all__ = [
     "ClassificationMetrics",
     "ClassificationScores",
+    "FoundTagMetrics",
+    "FoundTagScores",
     "LabelledImage",
     "MaskedImage",
     "Matching",
@@ -33,6 +41,7 @@ __all__ = [
     "TaggingScores",
     "TaggingSet",
     "evaluate_classification",
+    "evaluate_tagging",
     "exact_similarity",
     "read_classification",
     "read_mask",

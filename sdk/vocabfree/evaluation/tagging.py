@@ -1,16 +1,25 @@
-"""How well scores and chosen tags match the true tags of each image, over a fixed list of classes."""
+"""How well scores and chosen tags match the true tags of each image, with labels given or without."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
+from vocabfree.bank.concepts import load_concepts, name_key
 from vocabfree.errors import SettingsError
+from vocabfree.evaluation.datasets import TaggingSet
 from vocabfree.evaluation.similarity import plain
+from vocabfree.results import Failure
+from vocabfree.tagging.relations import senses_of
+from vocabfree.tagging.results import Tag
+from vocabfree.tasks.tagger import Tagger
 
 Flags = NDArray[np.bool_]
+
+_TOP_TAGS = 10
+_NOTHING = "There is nothing to score; add an image that has a true tag."
 
 
 class TaggingScores(BaseModel):
@@ -48,15 +57,13 @@ class TaggingMetrics:
         row = np.array([score_of.get(name, np.nan) for name in self._classes], dtype=np.float64)
         if (unscored := np.flatnonzero(np.isnan(row))).size:
             raise SettingsError(f"The class '{self._classes[unscored[0]]}' has no score; score every class.")
-        true_tags = {plain(name) for name in truth}
-        if unknown := true_tags.difference(self._classes):
-            raise SettingsError(f"The true tag '{min(unknown)}' is not one of the classes; add it to them.")
+        true_tags = _true(truth, self._classes)
         self._rows.append((row, self._flags({plain(name) for name in chosen}), self._flags(true_tags)))
 
     def result(self) -> TaggingScores:
         """The scores so far; more images can follow."""
         if not any(truth.any() for _, _, truth in self._rows):
-            raise SettingsError("There is nothing to score; add an image that has a true tag.")
+            raise SettingsError(_NOTHING)
         scores, chosen, truth = (np.stack(part) for part in zip(*self._rows, strict=True))
         precisions = [_average_precision(scores[:, i], truth[:, i]) for i in np.flatnonzero(truth.any(axis=0))]
         tagged = truth.any(axis=1)
@@ -71,6 +78,78 @@ class TaggingMetrics:
 
     def _flags(self, names: set[str]) -> Flags:
         return np.array([name in names for name in self._classes], dtype=bool)
+
+
+class FoundTagScores(BaseModel):
+    """Of the 10 best chosen tags of each image. A tag matches a class by name, synonym or narrower name."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True)
+
+    images: int
+    recall_at_10: float
+    """The percentage of all the true tags that are matched."""
+    image_recall_at_10: float
+    """The mean of that percentage over the images that have true tags."""
+    precision: float
+    """The percentage of the matched classes that are true. Tags that match no class are not judged."""
+    tags_an_image: float
+
+
+class FoundTagMetrics:
+    """For tags that were found with no labels given. Synonyms are the bank's."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        concepts = load_concepts()
+        self._names = {
+            plain(name): {name_key(name), *(name_key(concepts.names[each]) for each in senses_of(name, concepts))}
+            for name in classes
+        }
+        self._counts: list[tuple[int, int, int, int]] = []
+
+    def add(self, *, tags: Sequence[Tag], truth: Iterable[str]) -> None:
+        """Count one image. `tags` are the chosen ones, best first."""
+        said = {name_key(name) for tag in tags[:_TOP_TAGS] for name in (tag.label, *tag.broader)}
+        matched, true_tags = {name for name, names in self._names.items() if names & said}, _true(truth, self._names)
+        self._counts.append((len(matched & true_tags), len(true_tags), len(matched), len(tags[:_TOP_TAGS])))
+
+    def result(self) -> FoundTagScores:
+        """The scores so far; more images can follow."""
+        right, true, matched, tags = np.array(self._counts).reshape(-1, 4).T
+        if not true.any():
+            raise SettingsError(_NOTHING)
+        return FoundTagScores(
+            images=len(true),
+            recall_at_10=100 * right.sum() / true.sum(),
+            image_recall_at_10=100 * np.mean(right[true > 0] / true[true > 0]),
+            precision=100 * right.sum() / max(1, matched.sum()),
+            tags_an_image=tags.mean(),
+        )
+
+
+async def evaluate_tagging(
+    tagger: Tagger, tagged: TaggingSet, on_progress: Callable[[int], None] | None = None
+) -> TaggingScores | FoundTagScores:
+    """A tagger with labels must have all the set's classes. An unreadable image is an error, not a skipped row."""
+    given, found = TaggingMetrics(tagged.classes), FoundTagMetrics(tagged.classes)
+    async for item in tagger.stream([image.path for image in tagged.images]):
+        if isinstance(item, Failure):
+            raise item.error
+        truth = tagged.images[item.index].tags
+        if tagger.labels is None:
+            found.add(tags=item.tags, truth=truth)
+        else:
+            chosen = [name for tag in item.tags for name in (tag.label, *tag.synonyms)]
+            given.add(scores=item.scores, chosen=chosen, truth=truth)
+        if on_progress:
+            on_progress(1)
+    return (found if tagger.labels is None else given).result()
+
+
+def _true(truth: Iterable[str], classes: Iterable[str]) -> set[str]:
+    true_tags = {plain(name) for name in truth}
+    if unknown := true_tags.difference(classes):
+        raise SettingsError(f"The true tag '{min(unknown)}' is not one of the classes; add it to them.")
+    return true_tags
 
 
 def _average_precision(scores: NDArray[np.float64], is_true: Flags) -> float:

@@ -1,39 +1,99 @@
 """Every label in an image."""
 
-from collections.abc import Iterable
-from typing import Self, Unpack
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any, Self, Unpack
 
 import numpy as np
+from PIL import Image
 
-from vocabfree.arrays import softmax
-from vocabfree.bank.concepts import fill
+from vocabfree.bank.concepts import name_key
+from vocabfree.captions.shelf import DEFAULT_DOMAIN, Captions
+from vocabfree.errors import ImageError, SettingsError
 from vocabfree.images.sources import ImageSource
-from vocabfree.labels import checked_labels
-from vocabfree.settings import Options, Settings
-from vocabfree.tagging.results import Tag, Tagging
+from vocabfree.labels import checked_labels, label_key
+from vocabfree.results import Failure
+from vocabfree.runtime.loops import result_of
+from vocabfree.runtime.workers import in_thread, loaded
+from vocabfree.segmentation.drawing import PICTURE_SIDE, reduced
+from vocabfree.settings import Granularity, Options
+from vocabfree.stores.protocol import VectorSpace
+from vocabfree.tagging.class_vectors import Integration
+from vocabfree.tagging.descriptions import Kind
+from vocabfree.tagging.finding import load_finder
+from vocabfree.tagging.fitting import Example, fit_corrections
+from vocabfree.tagging.given import GivenLabels
+from vocabfree.tagging.heat import HeatMap
+from vocabfree.tagging.prepared import Header, Method, Prepared, read_prepared, write_prepared
+from vocabfree.tagging.questions import LanguageModel
+from vocabfree.tagging.results import Tagging, Tags, probabilities
 from vocabfree.tagging.snippets import cut
 from vocabfree.tasks.base import Task
 from vocabfree.tasks.engine import Look, Seen
+from vocabfree.tasks.label_captions import caption_count
 from vocabfree.tasks.namer import Namer
 from vocabfree.tasks.stream import Images, Stream
+from vocabfree.tasks.tag_finding import find_tags
+from vocabfree.tasks.tag_labels import GRIDS, TaggerSettings, prepare_labels, ready
+
+Examples = Mapping[Any, Collection[str]] | Iterable[tuple[ImageSource, Collection[str]]]
 
 
-class _TaggerSettings(Settings):
-    labels: tuple[str, ...] | None = None
-    grids: tuple[int, ...] = (2,)
-
-
-class Tagger(Task[_TaggerSettings, None, Tagging]):
+class Tagger(Task[TaggerSettings, None, Tagging]):
     """Finds which of the given labels an image shows, or with none given, finds the tags itself."""
+
+    _described: tuple[int, GivenLabels] | None = None  # with the number of captions that there were
+    _fixed: tuple[VectorSpace, Prepared] | None = None  # fitted or loaded, and so no longer following the captions
 
     @classmethod
     def open(
-        cls, *, labels: Iterable[str] | None = None, grids: Iterable[int] = (2,), **options: Unpack[Options]
+        cls,
+        *,
+        labels: Iterable[str] | None = None,
+        grids: Iterable[int] = GRIDS,
+        method: Method = "default",
+        describe: Collection[Kind] | None = None,
+        llm: LanguageModel | None = None,
+        integration: Integration = "reconstruction",
+        gamma: float | None = None,
+        merge_synonyms: bool = True,
+        granularity: Granularity = "auto",
+        **options: Unpack[Options],
     ) -> Self:
         """Checks the arguments and does nothing slow: the model loads at first use, once a process."""
         store = options.pop("store", None)
-        labels = None if labels is None else checked_labels(labels)
-        return cls(_TaggerSettings.checked(labels=labels, grids=grids, **options), store)
+        if labels is None and (method == "rcnn" or llm or describe is not None):
+            raise SettingsError("method='rcnn', describe= and llm= work on given labels. Give labels= too.")
+        settings = TaggerSettings.checked(
+            labels=None if labels is None else checked_labels(labels),
+            grids=grids,
+            method=method,
+            describe=describe,
+            llm=llm,
+            integration=integration,
+            gamma=gamma,
+            merge_synonyms=merge_synonyms,
+            granularity=granularity,
+            **options,
+        )
+        return cls(settings, store)
+
+    @classmethod
+    def load(
+        cls, path: str | os.PathLike[str], *, grids: Iterable[int] | None = None, **options: Unpack[Options]
+    ) -> Self:
+        """The tagger that `save` wrote. It encodes no text. Give `model=` again if that was not the default."""
+        header, prepared = read_prepared(path)
+        saved = header.model_dump(exclude={"version", "space"}) | ({} if grids is None else {"grids": grids})
+        tagger = cls.open(**{**saved, **options})
+        tagger._fixed = header.space, prepared
+        return tagger
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        """The given labels, as they were typed and without repeats."""
+        return self._settings.labels
 
     async def tag(self, image: ImageSource) -> Tagging:
         """Tag a path, bytes, a binary file, a PIL image or an array. Raises `ImageError` if it cannot be read."""
@@ -43,25 +103,101 @@ class Tagger(Task[_TaggerSettings, None, Tagging]):
         """A result or a `Failure` for each image of a folder, or of a sync or async iterable of any length."""
         return self._stream(images, ordered)
 
+    async def heat_map(self, image: ImageSource, label: str) -> HeatMap:
+        """Where the image shows `label`, which may be any text."""
+        [label] = checked_labels([label])
+        keys, key = [label_key(each) for each in self.labels or ()], label_key(label)
+        if key not in keys:
+            return await type(self)(self._settings.overridden(labels=[label]), self._store).heat_map(image, label)
+        namer = await self._namer()
+        given, look = await self._given(namer), await self._look(namer)
+
+        def cut_and_keep(picture: Image.Image) -> Any:
+            return look.cut(picture)[0], picture.resize(reduced(picture.size, PICTURE_SIDE))
+
+        keeping: Look[Image.Image] = Look(cut_and_keep, look.least_side, look.views, patches=True)
+        seen = await result_of(namer.engine.start(image, keeping).seen)
+        heat = await in_thread("tagging", given.scorer.heat, seen.vectors, self._settings.grids, keys.index(key))
+        return HeatMap(label, probabilities(heat).astype(np.float32), seen.kept)
+
+    async def fit(self, examples: Examples, *, on_progress: Callable[[int], None] | None = None) -> Self:
+        """Learn from images, each with all the labels that it shows. This replaces any earlier fit.
+
+        A label that no example shows keeps its score. After an error the tagger is as it was.
+        """
+        namer = await self._namer()
+        given, grids = await self._given(namer), self._settings.grids
+        images, truth = given.truth(examples.items() if isinstance(examples, Mapping) else examples)
+
+        async def score(_: Namer, seen: list[Seen[None]]) -> list[Example]:
+            scores = [await in_thread("tagging", given.scorer.score, each.vectors, grids) for each in seen]
+            return [Example(each.vectors.pooled, own) for each, own in zip(seen, scores, strict=True)]
+
+        scored = []
+        async for item in Stream(images, self._namer, self._look, score, ordered=True):
+            if isinstance(item, Failure):
+                raise ImageError(f"Example {item.index + 1} cannot be used: {item.error}") from item.error
+            scored.append(item)
+            if on_progress:
+                on_progress(1)
+        corrections = await in_thread("tagging", fit_corrections, scored, truth)
+        self._fixed = namer.engine.encoder.checkpoint.space, replace(given.prepared, corrections=corrections)
+        return self
+
+    async def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the labels, their vectors and any fit, as safetensors."""
+        namer = await self._namer()
+        prepared, space = (await self._given(namer)).prepared, namer.engine.encoder.checkpoint.space
+        kept = self._settings.model_dump(include=set(Header.model_fields)) | {"describe": sorted(self._settings.kinds)}
+        await in_thread("files", write_prepared, path, Header(space=space, **kept), prepared)
+
+    async def add_captions(
+        self, captions: Captions, *, domain: str = DEFAULT_DOMAIN, on_progress: Callable[[int], None] | None = None
+    ) -> int:
+        try:
+            return await super().add_captions(captions, domain=domain, on_progress=on_progress)
+        finally:
+            self._described = None  # after a removal, their number may be as it was
+
+    async def prepare(self) -> None:
+        namer = await self._namer()
+        if self.labels is None:
+            await super().prepare()
+            await loaded(load_finder, namer.engine.encoder)
+        else:
+            await self._given(namer)
+
+    async def _given(self, namer: Namer) -> GivenLabels:
+        if self.labels is None:
+            raise SettingsError("This tagger has no labels to fit or save. Open it with labels=.")
+        encoder = namer.engine.encoder
+        if self._fixed:
+            space, prepared = self._fixed
+            if space.identity != encoder.checkpoint.identity:
+                raise SettingsError(f"This tagger was saved with the model {space.model!r}. Give that as model=.")
+            return await ready(encoder, self._settings, prepared)
+        captions = await caption_count(namer) if "captions" in self._settings.kinds else 0
+        described = self._described
+        if described is None or described[0] != captions:
+            described = self._described = captions, await prepare_labels(namer, self._settings, captions)
+        return described[1]
+
     async def _look(self, namer: Namer) -> Look[None]:
-        grids, preprocessing = sorted({1, *self._settings.grids}), namer.engine.encoder.checkpoint.preprocessing
+        grids, preprocessing = self._settings.grids, namer.engine.encoder.checkpoint.preprocessing
         side, views = max(preprocessing.size) * grids[-1], sum(grid**2 for grid in grids)
-        return Look(lambda picture: (cut(picture, grids, preprocessing), None), side, views)
+        return Look(lambda picture: (cut(picture, grids, preprocessing), None), side, views, patches=True)
 
     async def _finish(self, namer: Namer, seen: list[Seen[None]]) -> list[Tagging]:
-        bank = await namer.engine.bank()
-        everyday = np.flatnonzero(bank.concepts.rarities == 0)
-        names, vectors = [bank.concepts.names[each] for each in everyday], bank.vectors[bank.rows[everyday, 0]]
-        if labels := self._settings.labels:
-            known = {each for label in labels for each in bank.concepts.find(label)}
-            own = await namer.engine.encode_texts([fill("a photo of a {}", label) for label in labels])
-            names, vectors = list(labels), np.concatenate([own, vectors[~np.isin(everyday, list(known))]])
-        results = []
-        for each in seen:
-            shares = softmax(100 * each.vectors.pooled @ vectors.T).max(axis=0) ** 0.25
-            scores = dict(zip(names, shares.tolist(), strict=False))
-            best = sorted(scores, key=lambda name: -scores[name])
-            tags = tuple(Tag(label=name, score=scores[name]) for name in best if scores[name] >= 0.5)
-            scores = scores if labels else {name: scores[name] for name in best[:20]}
-            results.append(Tagging(source=each.source, index=each.index, tags=tags, scores=scores))
-        return results
+        settings = self._settings
+        if self.labels is None:
+            found: list[Tags] = [await find_tags(namer, each.vectors, settings.grids) for each in seen]
+        else:
+            tag, excluded = (await self._given(namer)).tag, set(map(name_key, settings.exclude))
+            found = await in_thread(
+                "tagging",
+                lambda: [tag(each.vectors, settings.grids, settings.merge_synonyms, excluded) for each in seen],
+            )
+        return [
+            Tagging(source=each.source, index=each.index, **tags._asdict())
+            for each, tags in zip(seen, found, strict=True)
+        ]

@@ -1,0 +1,80 @@
+"""A language model behind any OpenAI-compatible endpoint, which describes the tagger's labels."""
+
+import ipaddress
+import os
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+from vocabfree.errors import MissingDependencyError, ModelError, SettingsError
+from vocabfree.tagging.questions import Message
+
+try:
+    import openai
+except ImportError as error:
+    raise MissingDependencyError("A language model needs the openai client: pip install 'vocabfree[llm]'") from error
+
+_TEMPERATURE = 0.7  # the paper's
+_MOST_TOKENS = 300
+_SENT_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
+
+
+class OpenAIChat:
+    """`url` is the API's root, such as `http://localhost:8080/v1`.
+
+    The key is `api_key` or `VOCABFREE_LLM_KEY`. No `OPENAI_` variable is sent: the server may be someone else's.
+    """
+
+    def __init__(
+        self, url: str, model: str, *, api_key: str | None = None, timeout: float = 120, retries: int = 2
+    ) -> None:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.query:
+            raise SettingsError(
+                "The language model's URL must look like http://localhost:8080/v1. Give any key as VOCABFREE_LLM_KEY."
+            )
+        self._model, self.identity = model, f"{model} at {url.rstrip('/')}"
+        self._key = (os.environ.get("VOCABFREE_LLM_KEY", "") if api_key is None else api_key).strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise SettingsError("The language model's key holds a character that a header cannot carry. Copy it again.")
+        is_local = _is_loopback(parts.hostname)
+        if self._key and parts.scheme == "http" and not is_local:
+            raise SettingsError(f"The key would travel to {parts.hostname} in clear. Use https, or give no key.")
+        transport = openai.DefaultHttpxClient(
+            event_hooks={"request": [self._own_headers_only]}, follow_redirects=False, trust_env=not is_local
+        )
+        self._client = openai.OpenAI(
+            base_url=url, api_key="unused", timeout=timeout, max_retries=retries, http_client=transport
+        )
+
+    def reply(self, messages: Sequence[Message]) -> str:
+        turns: Any = [message._asdict() for message in messages]
+        try:
+            completion = self._client.chat.completions.create(
+                model=self._model, messages=turns, temperature=_TEMPERATURE, max_tokens=_MOST_TOKENS
+            )
+        except (openai.OpenAIError, ValueError) as error:  # ValueError is for a body that is not JSON
+            reason = str(error).replace(self._key, "...") if self._key else str(error)
+            raise ModelError(
+                f"{self.identity} did not answer: {reason[:300].rstrip('.')}. "
+                "Check the URL, the model's name and the key. Earlier replies are cached."
+            ) from None
+        try:  # the client does not check what a server sends
+            content = completion.choices[0].message.content
+        except (AttributeError, LookupError, TypeError):
+            return ""
+        return content if isinstance(content, str) else ""
+
+    def _own_headers_only(self, request: Any) -> None:
+        """The client adds an organisation, a project and any other headers that it finds in the environment."""
+        for name in set(request.headers) - _SENT_HEADERS:
+            del request.headers[name]
+        if self._key:
+            request.headers["authorization"] = f"Bearer {self._key}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

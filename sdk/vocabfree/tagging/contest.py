@@ -1,0 +1,110 @@
+"""The default method: at every patch of every snippet, a label is measured against everything else it might be."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from vocabfree.arrays import Floats, unit
+from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.runtime.products import inner_products
+from vocabfree.tagging.class_vectors import labels_share
+from vocabfree.tagging.everyday import NO_SUBJECT, Everyday
+from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend
+
+_SCALE = 45  # from a cosine to a log likelihood; patches are noisier than the whole images that encoders learn from
+_KIND_WEIGHT = 0.15  # of each everyday kind of a label, beside its own 1
+_BLANK_WEIGHT = 0.0
+_POOLED_WEIGHT = 0.35
+_SPREAD_WEIGHT = 0.2  # a patch's vector tells of its surroundings too, so what all patches share counts less
+_LEAST_RATIO = 1e-8
+
+# From evidence to log odds. The best of more snippets is higher by chance alone.
+_SLOPE, _EVEN_ODDS, _CHANCE = 2.2, 2.9, 0.2
+_HEAT_SLOPE, _EVEN_HEAT = 2.0, 2.5
+
+Mixture = Mapping[int, float]  # weights by row
+
+
+class Contest:
+    """Each entrant, and the rivals as a whole, is a weighted sum of the likelihoods of some rows."""
+
+    def __init__(self, encoder: Encoder, rows: Floats, entrants: Sequence[Mixture], rivals: Mixture) -> None:
+        from scipy.sparse import csr_array
+
+        mixtures = [*entrants, rivals]
+        terms = [(place, *term) for place, mixture in enumerate(mixtures) for term in mixture.items()]
+        places, members, weights = zip(*terms, strict=True)
+        used, columns = np.unique(members, return_inverse=True)
+        self._products = encoder.products_with(rows[used])
+        self._mixtures = csr_array((weights, (places, columns)), dtype=np.float32)
+
+    def score(self, vectors: ImageVectors, grids: Sequence[int]) -> Scores:
+        return self.score_with_rivals(vectors, grids)[0]
+
+    def score_with_rivals(self, vectors: ImageVectors, grids: Sequence[int]) -> tuple[Scores, list[Floats]]:
+        """Also the rivals' likelihood at each point of each snippet, for `score_latecomers`."""
+        evidence, rivals = [], []
+        for sums in self._sums(vectors):
+            evidence.append(_evidence(sums[:-1] / sums[-1]))
+            rivals.append(sums[-1].copy())
+        return _scores(evidence, grids), rivals
+
+    def heat(self, vectors: ImageVectors, grids: Sequence[int], label: int) -> Floats:
+        assert vectors.patches is not None
+        ratios = np.array([sums[label, 1:] / sums[-1, 1:] for sums in self._sums(vectors)])
+        return _HEAT_SLOPE * (blend(np.log(ratios).reshape(vectors.patches.shape[:-1]), grids) - _EVEN_HEAT)
+
+    def _sums(self, vectors: ImageVectors) -> Iterator[Floats]:
+        """(mixtures, points), a snippet at a time: all at once would take a gigabyte for thousands of labels."""
+        for points in _points(vectors):
+            yield self._mixtures @ np.exp(_SCALE * self._products(points).T, order="C")
+
+
+def contest_of_labels(
+    encoder: Encoder, labels: Floats, everyday: Everyday, kinds: Sequence[Sequence[int]], push: Floats
+) -> Contest:
+    """`kinds` are the everyday members under each label: a zebra is evidence of an animal."""
+    first, share = len(everyday.members), labels_share(len(labels))
+    pushed = everyday.vectors - push
+    # Pushing spreads the vectors out. Shrinking them back keeps the scale of their cosines.
+    rows = np.concatenate([unit(pushed), labels]) * np.linalg.norm(pushed, axis=1).mean()
+    rivals = everyday_rivals(everyday, 1 - share) | {first + each: share / len(labels) for each in range(len(labels))}
+    return Contest(encoder, rows, [with_kinds(first + label, own) for label, own in enumerate(kinds)], rivals)
+
+
+def everyday_rivals(everyday: Everyday, total: float) -> dict[int, float]:
+    blanks = dict.fromkeys(everyday.within(NO_SUBJECT).tolist(), _BLANK_WEIGHT)
+    return dict.fromkeys(everyday.rivals.tolist(), total / len(everyday.rivals)) | blanks
+
+
+def with_kinds(row: int, kinds: Sequence[int]) -> Mixture:
+    """Scaled between a sum, which favours a name with many kinds, and a mean, which dilutes the right one."""
+    scale = (1 + _KIND_WEIGHT * len(kinds)) ** -0.5
+    return dict.fromkeys(kinds, _KIND_WEIGHT * scale) | {row: scale}
+
+
+def score_latecomers(names: Floats, vectors: ImageVectors, grids: Sequence[int], rivals: Sequence[Floats]) -> Floats:
+    """The log odds that these names would have had in a contest."""
+    views = zip(_points(vectors), rivals, strict=True)
+    evidence = [_evidence(np.exp(_SCALE * inner_products(names, points)) / total) for points, total in views]
+    return _scores(evidence, grids).logits
+
+
+def _points(vectors: ImageVectors) -> Iterator[Floats]:
+    """For each snippet, its pooled vector and then its patches'."""
+    assert vectors.patches is not None
+    for pooled, patches in zip(vectors.pooled, vectors.patches, strict=True):
+        yield np.concatenate([pooled[None], patches.reshape(-1, len(pooled))])
+
+
+def _evidence(ratios: Floats) -> Floats:
+    """From one snippet's (names, points). The mean of fourth powers lets a few good patches decide."""
+    ratios = np.maximum(ratios, _LEAST_RATIO)
+    logs, peak = np.log(ratios), np.log(np.square(np.square(ratios[:, 1:])).mean(axis=1)) / 4
+    return np.asarray(peak + _POOLED_WEIGHT * logs[:, 0] - _SPREAD_WEIGHT * logs[:, 1:].mean(axis=1), np.float32)
+
+
+def _scores(evidence: list[Floats], grids: Sequence[int]) -> Scores:
+    best = best_of_each_grid(np.array(evidence), grids)
+    chance = _CHANCE * float(np.mean(np.log(np.square(grids))))
+    return best._replace(logits=_SLOPE * (best.logits - _EVEN_ODDS - chance))

@@ -1,0 +1,73 @@
+"""Tagging with given labels."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from vocabfree.bank.concepts import name_key
+from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.errors import SettingsError
+from vocabfree.images.sources import ImageSource
+from vocabfree.labels import label_key
+from vocabfree.tagging.contest import contest_of_labels
+from vocabfree.tagging.everyday import load_everyday
+from vocabfree.tagging.paper import PaperScorer
+from vocabfree.tagging.prepared import Method, Prepared
+from vocabfree.tagging.relations import Relations
+from vocabfree.tagging.results import PRESENT, Tag, Tags, probabilities
+from vocabfree.tagging.snippets import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class GivenLabels:
+    labels: tuple[str, ...]
+    prepared: Prepared
+    relations: Relations
+    scorer: Scorer
+
+    def tag(self, vectors: ImageVectors, grids: Sequence[int], merge: bool, excluded: Collection[str]) -> Tags:
+        logits = self.prepared.corrections.applied(vectors.pooled, self.scorer.score(vectors, grids))
+        scores, tags = probabilities(self.relations.consistent(logits)), []
+        present = np.flatnonzero(scores >= PRESENT)
+        for label in present[np.argsort(-scores[present], kind="stable")].tolist():
+            group = self.relations.synonyms[label] if merge else [label]
+            names = [self.labels[each] for each in group if name_key(self.labels[each]) not in excluded]
+            if names and label == group[0]:
+                broader = self.relations.broader[label]
+                tags.append(Tag(label=names[0], score=scores[label], broader=broader, synonyms=tuple(names[1:])))
+        return Tags(tuple(tags), dict(zip(self.labels, scores.tolist(), strict=True)))
+
+    def truth(
+        self, examples: Iterable[tuple[ImageSource, Collection[str]]]
+    ) -> tuple[list[ImageSource], NDArray[np.bool_]]:
+        """The examples' images, and (examples, labels): what each shows. A beagle is a dog too."""
+        places = {label_key(label): place for place, label in enumerate(self.labels)}
+        images, rows = [], []
+        for number, example in enumerate(examples, 1):
+            if not (isinstance(example, tuple | list) and len(example) == 2 and isinstance(example[1], Collection)):
+                raise SettingsError(f"Example {number} must be a pair of an image and a list of its labels.")
+            image, shown = example
+            row = np.zeros(len(self.labels), np.float32)
+            for label in [shown] if isinstance(shown, str) else shown:
+                if not isinstance(label, str) or label_key(label) not in places:
+                    raise SettingsError(f"Example {number} has the label {label!r}, which is not among labels=.")
+                row[places[label_key(label)]] = 1
+            images.append(image)
+            rows.append(self.relations.consistent(row) > 0)
+        if not np.any(rows):
+            raise SettingsError("There is nothing to fit: give at least one image that shows one of the labels.")
+        return images, np.array(rows)
+
+
+def given_labels(
+    encoder: Encoder, labels: tuple[str, ...], prepared: Prepared, method: Method, bank: bool, subclasses: bool
+) -> GivenLabels:
+    everyday = load_everyday(encoder)
+    relations = Relations(labels, everyday.concepts if bank else None)
+    if method == "rcnn":
+        return GivenLabels(labels, prepared, relations, PaperScorer(encoder, prepared.vectors))
+    kinds = [everyday.under.get(each, []) if subclasses and each is not None else [] for each in relations.meanings]
+    contest = contest_of_labels(encoder, prepared.vectors, everyday, kinds, prepared.push)
+    return GivenLabels(labels, prepared, relations, contest)

@@ -1,0 +1,107 @@
+"""Given labels as vectors: making them, and keeping them in a file."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from vocabfree.arrays import Floats, unit
+from vocabfree.bank.concepts import load_concepts
+from vocabfree.captions.write import _replacing
+from vocabfree.encoder.base import Encoder
+from vocabfree.errors import SettingsError
+from vocabfree.progress import progress
+from vocabfree.stores.protocol import VectorSpace
+from vocabfree.tagging.class_vectors import Integration, pair_push, principal_eigenvector, weighted_mean
+from vocabfree.tagging.descriptions import Sources, describe
+from vocabfree.tagging.everyday import load_everyday
+from vocabfree.tagging.fitting import Corrections, no_corrections
+from vocabfree.tagging.relations import Relations
+
+Method: TypeAlias = Literal["default", "rcnn"]
+
+_CHUNK = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    vectors: Floats
+    push: Floats  # what the pair loss took from each vector, and so has to be taken from their rivals
+    corrections: Corrections
+
+
+class Header(BaseModel):
+    """What a saved tagger holds besides its arrays."""
+
+    version: Literal[1] = 1
+    space: VectorSpace
+    labels: tuple[str, ...]
+    method: Method
+    grids: tuple[int, ...]
+    describe: tuple[str, ...]
+    bank: bool
+    merge_synonyms: bool
+
+
+def prepare(
+    encoder: Encoder, labels: tuple[str, ...], bank: bool, sources: Sources, integration: Integration, gamma: float
+) -> Prepared:
+    meanings = Relations(labels, load_concepts() if bank else None).meanings
+    integrate, means = principal_eigenvector if integration == "eigenvector" else weighted_mean, []
+    with progress("Describing labels", len(labels)) as advance:
+        for start in range(0, len(labels), _CHUNK):
+            for each in describe(encoder, labels[start : start + _CHUNK], meanings[start : start + _CHUNK], sources):
+                means.append(integrate(*each))
+                advance(1)
+    vectors, everyday = np.array(means), load_everyday(encoder)
+    rivals = everyday.vectors[everyday.rivals]
+    push = pair_push(vectors, rivals, gamma if integration in ("reconstruction", "tokens") else 0)
+    if integration == "tokens":
+        from vocabfree.tagging.tokens import learn_names
+
+        vectors = learn_names(encoder.checkpoint, list(labels), vectors, unit(rivals - push), gamma)
+    else:
+        vectors = unit(vectors - push)
+    return Prepared(vectors, push, no_corrections(len(push)))
+
+
+def write_prepared(path: str | os.PathLike[str], header: Header, prepared: Prepared) -> None:
+    """As safetensors. The file appears whole or not at all, and replaces only an earlier one."""
+    arrays = {"vectors": prepared.vectors, "push": prepared.push, **prepared.corrections._asdict()}
+    try:
+        if Path(path).exists() and Path(path).stat().st_size and not _is_tagger(Path(path)):
+            raise SettingsError(f"{path} exists and is no saved tagger. Remove it, or choose another name.")
+        with _replacing(Path(path).resolve()) as file:
+            file.write(save(arrays, {"tagger": header.model_dump_json()}))
+    except OSError as error:
+        raise SettingsError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def _is_tagger(path: Path) -> bool:
+    try:
+        read_prepared(path)
+    except SettingsError:
+        return False
+    return True
+
+
+def read_prepared(path: str | os.PathLike[str]) -> tuple[Header, Prepared]:
+    try:
+        with safe_open(path, "numpy") as file:
+            header = Header.model_validate_json((file.metadata() or {})["tagger"])
+            vectors, push, seen, weights, biases = map(file.get_tensor, ("vectors", "push", *Corrections._fields))
+        count, width = len(header.labels), header.space.dimensions
+        shapes = ((vectors, (count, width)), (push, (width,)), (weights, (len(seen), width)), (biases, seen.shape))
+        is_whole = all(each.shape == shape and np.isfinite(each).all() for each, shape in shapes)
+        if not (is_whole and np.isin(seen, range(count)).all()):
+            raise ValueError("its arrays do not match its labels")
+    except OSError as error:
+        raise SettingsError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise SettingsError(f"{path} is damaged, or is no tagger that this release saved.") from error
+    return header, Prepared(vectors, push, Corrections(seen.astype(np.intp), weights, biases))
