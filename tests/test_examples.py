@@ -1,0 +1,175 @@
+"""Every example runs here, with the real model. Those that listen on a port run as the programs they are."""
+
+import json
+import os
+import runpy
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import httpx
+import pyarrow.parquet as pq
+import pytest
+import typer
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from loopback import is_loopback, listeners, qdrant_server
+from vocabfree import Caption, Classification, Classifier
+from vocabfree.cli.demo import sample_photos
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+CAT, COFFEE, ROCKET = (sample_photos()[0].with_name(name) for name in ("chelsea.png", "coffee.png", "rocket.jpg"))
+sorting = runpy.run_path(str(EXAMPLES / "sort_photos.py"))
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    def run(name, *arguments, status=0):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+        with pytest.raises(SystemExit) as stop:
+            runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        assert stop.value.code == status
+        return capsys.readouterr().out
+
+    return run
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_sorting_loses_and_replaces_nothing(run, tmp_path):
+    photos, out, store = tmp_path / "photos", tmp_path / "out", tmp_path / "store"
+    for folder in ("a", "b"):
+        (photos / folder).mkdir(parents=True)
+        (photos / folder / "pet.png").write_bytes(CAT.read_bytes() + folder.encode())
+    shutil.copy(COFFEE, photos)
+    (photos / "broken.jpg").write_text("no image")
+    (out / "_unreadable").mkdir(parents=True)
+    (out / "_unreadable" / "broken.jpg").write_text("someone else's")
+    anyio.run(Classifier.open(store=store).add_captions, [Caption(text="a close-up of a tabby cat", label="../../cat")])
+    originals = contents(photos)
+
+    run("sort_photos.py", photos, out, "--store", store)
+    copies = contents(out)
+    assert sorted(copies.values()) == sorted([*originals.values(), b"someone else's"])
+    assert {Path("cat/pet.png"), Path("cat/pet-2.png"), Path("_unreadable/broken-2.jpg")} < copies.keys()
+
+    run("sort_photos.py", photos, out, "--store", store)
+    assert (contents(photos), contents(out)) == (originals, copies)
+    with pytest.raises(typer.BadParameter):
+        sorting["main"](photos, photos / "sorted")
+
+
+@given(st.text())
+@example("..")
+@example("/etc/cron.d")
+@example("C:\\Windows")
+@example("nul")
+@example("𠀀" * 300)
+def test_a_label_is_one_plain_folder_name(label):
+    name = sorting["folder_name"](Classification(label=label, score=1, confident=True))
+    assert 0 < len(name.encode()) < 255
+    assert not set(name) & set('./\\:*?"<>|\0\n')
+    assert name.lower() != "nul"
+
+
+def test_teaching_changes_the_name_until_the_domain_is_removed(run, spacy_model):
+    said = dict(line.split(": ") for line in run("teach_domain.py", COFFEE).splitlines())
+    assert said["taught"] == said["menu only"] == "No. 1 Espresso"
+    assert said["before"] == said["removed"] != said["taught"]
+
+
+def test_tenants_share_qdrant(run, monkeypatch):
+    monkeypatch.delenv("QDRANT_API_KEY", raising=False)
+    with qdrant_server() as url:
+        assert run("shared_qdrant.py", url, CAT).splitlines() == [
+            "shelter added 2 captions",
+            "pet shop added 2 captions",
+            "shelter says Cattery",
+            "pet shop says Aisle 4",
+        ]
+
+
+def test_ray_labels_a_folder_on_a_cluster_of_its_own(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for photo in (CAT, ROCKET):
+        shutil.copy(photo, tmp_path / "photos")
+    (tmp_path / "captions.csv").write_text("caption,label\na close-up of a tabby cat,Chelsea\n")
+    arguments = ["photos", "out", "--captions", "captions.csv", "--store", "qdrant+file://store", "--workers", "1"]
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
+    addresses = set()
+    with subprocess.Popen(
+        [sys.executable, EXAMPLES / "ray_batch.py", *arguments], cwd=tmp_path, env=environment
+    ) as job:
+        try:
+            while job.poll() is None:
+                addresses |= listeners(job.pid)
+                time.sleep(0.5)
+        finally:
+            job.terminate()
+    assert job.returncode == 0
+    cat, rocket = pq.read_table(tmp_path / "out").sort_by("source").to_pylist()
+    assert (cat["label"], rocket["source"], rocket["error"]) == (
+        "Chelsea",
+        str(tmp_path / "photos" / ROCKET.name),
+        None,
+    )
+    assert addresses
+    assert all(map(is_loopback, addresses))
+
+
+@pytest.fixture(scope="module")
+def service():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([sys.executable, EXAMPLES / "service.py", "--port", str(port)]) as process:
+        try:
+            while not (addresses := listeners(process.pid)):
+                with suppress(subprocess.TimeoutExpired):
+                    pytest.fail(f"the service exited with {process.wait(0.1)}")
+            assert addresses == {("127.0.0.1", port)}
+            with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
+                yield client
+        finally:
+            process.terminate()
+
+
+def classified(service, *uploads):
+    with service.stream("POST", "/classify", files=[("images", upload) for upload in uploads]) as response:
+        assert (response.status_code, response.headers["transfer-encoding"]) == (200, "chunked")
+        return [json.loads(line) for line in response.iter_lines()]
+
+
+def test_the_service_streams_results_and_learns_while_it_runs(service):
+    upload = ("cat.png", CAT.read_bytes())
+    cat, broken = classified(service, upload, (str(COFFEE), str(COFFEE).encode()))
+    assert (cat["source"], "cat" in cat["label"]) == ("cat.png", True)
+    assert "Cannot read" in broken["error"], "neither a name nor a content is opened as a path"
+
+    captions = [{"text": "a close-up of a tabby cat", "label": "Chelsea"}]
+    assert service.post("/captions/pets", json=captions).json() == {"added": 1}
+    assert classified(service, upload)[0]["label"] == "Chelsea"
+    assert service.delete("/captions/pets").json() == {"removed": 1}
+    assert classified(service, upload)[0]["label"] == cat["label"]
+
+
+def test_the_service_refuses_what_is_too_big_or_from_elsewhere(service):
+    def status(path, **request):
+        return service.post(path, **request).status_code
+
+    small, megabyte = [("images", ("a.png", b"x"))], b" " * 2**20
+    assert status("/classify", files=[("images", ("a.png", megabyte * 33))]) == 413
+    assert status("/captions/a", content=iter([megabyte] * 33), headers={"content-type": "application/json"}) == 413
+    assert status("/classify", files=small * 65) == 422
+    assert status("/captions/a", json=[{"text": "a bolt"}] * 1001) == 422
+    assert status("/captions/a", json=[{"text": " "}]) == 422
+    assert status("/classify", files=small, headers={"origin": "https://example.com"}) == 403
+    assert status("/classify", files=small, headers={"host": "example.com"}) == 400
