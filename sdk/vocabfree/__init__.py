@@ -19,6 +19,7 @@ from vocabfree.labels import read_labels
 from vocabfree.reporting.report import Report, write_report
 from vocabfree.results import Candidate, Classification, Evidence, Failure
 from vocabfree.segmentation.coco import CocoExport
+from vocabfree.segmentation.paper import OpenVocabularySegmenter
 from vocabfree.segmentation.results import Region, Segmentation
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store
@@ -51,6 +52,7 @@ __all__ = [
     "MemoryEntry",
     "MissingDependencyError",
     "ModelError",
+    "OpenVocabularySegmenter",
     "ReadOnlyStoreError",
     "Region",
     "Report",

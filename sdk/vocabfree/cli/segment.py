@@ -57,6 +57,7 @@ def segment(
     memory: options.Memory = True,
     exclude: options.Exclude = None,
     method: Annotated[MethodName, Option(help="All but default are the paper's recipes, over a store.")] = "default",
+    clipseg: Annotated[str | None, Option(metavar="MODEL", help="The CLIPSeg model for --method candidates.")] = None,
     model: options.Model = DEFAULT_MODEL,
     device: options.Device = None,
 ) -> None:
@@ -65,6 +66,7 @@ def segment(
         labels=None if labels is None else read_labels(labels),
         other=other,
         method=method,
+        segmenter=clipseg,
         granularity=granularity,
         store=store,
         namespace=namespace,

@@ -24,7 +24,14 @@ class Painting(NamedTuple):
 
     @classmethod
     def of_shares(cls, names: Sequence[str], shares: Floats) -> "Painting":
-        return cls(names, shares.argmax(axis=0).astype(np.uint16), shares.max(axis=0), shares)
+        """The shares of namesakes add up."""
+        distinct = list(dict.fromkeys(names))
+        shares = np.array([shares[[name == each for each in names]].sum(axis=0) for name in distinct])
+        return cls(distinct, shares.argmax(axis=0).astype(np.uint16), shares.max(axis=0), shares)
+
+    @classmethod
+    def of_one(cls, name: str) -> "Painting":
+        return cls([name], np.zeros((1, 1), np.uint16), np.zeros((1, 1), np.float32))
 
 
 def enlarge(painting: Painting, size: tuple[int, int], labels: Sequence[str] | None) -> Segmentation:

@@ -3,14 +3,19 @@
 from collections.abc import Collection, Iterable
 from typing import Literal, Self, TypeAlias, Unpack
 
+import anyio
 from PIL import Image
+from pydantic import InstanceOf
 
+from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels
 from vocabfree.runtime.workers import in_thread
 from vocabfree.segmentation.dense import DenseMethod
+from vocabfree.segmentation.given import with_other
 from vocabfree.segmentation.method import Method
 from vocabfree.segmentation.painting import enlarge
+from vocabfree.segmentation.paper import Candidates, DenseCased, OpenVocabularySegmenter, SamCased
 from vocabfree.segmentation.results import Segmentation
 from vocabfree.settings import Granularity, Options, Settings
 from vocabfree.tasks.base import Task
@@ -18,13 +23,14 @@ from vocabfree.tasks.engine import Look, Seen
 from vocabfree.tasks.namer import Namer
 from vocabfree.tasks.stream import Images, Stream
 
-MethodName: TypeAlias = Literal["default"]
+MethodName: TypeAlias = Literal["default", "densecased", "sam", "candidates"]
 
 
 class _SegmenterSettings(Settings):
     method: MethodName = "default"
     labels: tuple[str, ...] | None = None
     other: bool = True
+    segmenter: str | InstanceOf[OpenVocabularySegmenter] | None = None
 
 
 class Segmenter(Task[_SegmenterSettings, Image.Image, Segmentation]):
@@ -37,6 +43,7 @@ class Segmenter(Task[_SegmenterSettings, Image.Image, Segmentation]):
         labels: Iterable[str] | None = None,
         other: bool = True,
         method: MethodName = "default",
+        segmenter: OpenVocabularySegmenter | str | None = None,
         granularity: Granularity = "auto",
         **options: Unpack[Options],
     ) -> Self:
@@ -44,9 +51,11 @@ class Segmenter(Task[_SegmenterSettings, Image.Image, Segmentation]):
         store = options.pop("store", None)
         given = None if labels is None else checked_labels(labels)
         settings = _SegmenterSettings.checked(
-            labels=given, other=other, method=method, granularity=granularity, **options
+            labels=given, other=other, method=method, segmenter=segmenter, granularity=granularity, **options
         )
-        return cls(settings, store)
+        if segmenter is not None and method != "candidates":
+            raise SettingsError(f"segmenter= cannot be used with method={method!r}: it is for method='candidates'.")
+        return cls(settings, store, "default" if method == "default" else "cased")
 
     async def segment(
         self,
@@ -77,15 +86,35 @@ class Segmenter(Task[_SegmenterSettings, Image.Image, Segmentation]):
 
     @property
     def _method(self) -> Method:
-        return DenseMethod(self._settings.labels)
+        settings = self._settings
+        if settings.method == "candidates":
+            return Candidates(settings.labels, settings.other, settings.segmenter)
+        methods = {"default": DenseMethod, "densecased": DenseCased, "sam": SamCased}
+        return methods[settings.method](settings.labels, settings.other)
 
     async def _look(self, namer: Namer) -> Look[Image.Image]:
         return await self._method.look(namer)
 
     async def _finish(self, namer: Namer, seen: list[Seen[Image.Image]]) -> list[Segmentation]:
-        results = []
-        for each in seen:
-            painting = await self._method.paint(namer, each)
-            result = await in_thread("segmenting", enlarge, painting, each.size, self._settings.labels)
-            results.append(result.model_copy(update={"source": each.source, "index": each.index, "picture": each.kept}))
-        return results
+        results: dict[int, Segmentation] = {}
+
+        async def finish(place: int) -> None:
+            results[place] = await self._result(namer, seen[place])
+
+        try:
+            async with anyio.create_task_group() as group:
+                for place in range(len(seen)):
+                    group.start_soon(finish, place)
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from errors.exceptions[0].__cause__
+        return [results[place] for place in range(len(seen))]
+
+    async def _result(self, namer: Namer, seen: Seen[Image.Image]) -> Segmentation:
+        painting, labels = await self._method.paint(namer, seen), self._settings.labels
+        if labels is None:
+            pins = await namer.pins(set(painting.names))
+            painting = painting._replace(names=[pins.get(name, name) for name in painting.names])
+        elif self._settings.other:
+            labels = with_other(labels)
+        result = await in_thread("segmenting", enlarge, painting, seen.size, labels)
+        return result.model_copy(update={"source": seen.source, "index": seen.index, "picture": seen.kept})

@@ -1,0 +1,57 @@
+"""DINOv2, whose patch vectors tell which parts of a picture belong together. It always runs on the CPU."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from vocabfree.arrays import Floats, unit
+from vocabfree.encoder.checkpoint import _is_complete
+from vocabfree.errors import ModelError
+from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.process import once_per_process
+
+_REPOSITORY, _REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+_GRAPH_VERSION = 1  # part of the cache key: raise it when the graph changes
+_PATCH = 14
+
+
+class Dino:
+    """Thread-safe. A call takes one core."""
+
+    def __init__(self, grid: int) -> None:
+        from vocabfree.encoder.compiled import _open_session, _products_overflow
+
+        folder = cached_folder(f"dinov2-{_REVISION[:8]}/graph-{grid}-{_GRAPH_VERSION}", partial(_build, grid))
+        self._session = _open_session(folder / "dino.onnx", 1, avoid_overflow=_products_overflow(folder / "probe.onnx"))
+        self._grid = grid
+
+    def patches(self, picture: Image.Image) -> Floats:
+        """(grid, grid, dimensions), unit length."""
+        pixels = np.asarray(picture.resize((self._grid * _PATCH,) * 2, Image.Resampling.BICUBIC))
+        return unit(self._session.run(["tokens"], {"pixels": pixels})[0][1:]).reshape(self._grid, self._grid, -1)
+
+
+load_dino = once_per_process(Dino)
+
+
+def _build(grid: int, folder: Path) -> None:
+    from vocabfree.encoder.dino_graph import write_dino_graph
+    from vocabfree.encoder.siglip_graphs import write_overflow_probe
+
+    write_dino_graph(_weights(), grid, folder / "dino.onnx")
+    write_overflow_probe(folder / "probe.onnx")
+
+
+def _weights() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    fetch = partial(hf_hub_download, _REPOSITORY, "model.safetensors", revision=_REVISION)
+    try:
+        path = Path(fetch())
+        return path if _is_complete(path) else Path(fetch(force_download=True))
+    except Exception as error:  # the client raises its own, its HTTP library's and the system's
+        raise ModelError(
+            f"Cannot fetch {_REPOSITORY}: {error}. Check the network, or run `vocabfree prepare` where there is one."
+        ) from error

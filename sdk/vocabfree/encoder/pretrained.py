@@ -1,0 +1,20 @@
+"""Models that run through transformers, which only the paper's segmentation methods need."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from vocabfree.errors import MissingDependencyError, ModelError
+
+T = TypeVar("T")
+
+
+def load_pretrained(model: str, load: Callable[[Any], T]) -> T:
+    """`load` is handed the transformers module."""
+    try:
+        import transformers
+    except ImportError as error:
+        raise MissingDependencyError(f"{model} needs transformers: pip install 'vocabfree[paper]'") from error
+    try:
+        return load(transformers)
+    except Exception as error:  # the hub's, its HTTP library's, torch's and the system's
+        raise ModelError(f"Cannot load {model}: {error}. Check the name, the device and the network.") from error
