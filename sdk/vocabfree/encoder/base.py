@@ -1,6 +1,6 @@
 """What every encoder offers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, Protocol
 
 from vocabfree.arrays import Floats, Pixels
@@ -12,7 +12,7 @@ class ImageVectors(NamedTuple):
     patches: Floats | None = None  # (n, rows, columns, dimensions), unit length
 
 
-class Encoder(Protocol):
+class Encoder(Hashable, Protocol):
     """Thread-safe. A vector never depends on what else is in its batch."""
 
     checkpoint: Checkpoint

@@ -1,7 +1,9 @@
 """Worker threads that belong to no event loop, so that every loop in a process can share them."""
 
+import atexit
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
@@ -13,6 +15,9 @@ from vocabfree.runtime.process import cpu_threads, once_per_process
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+_THREAD_NAME = "vocabfree"
+_SECONDS_TO_FINISH_LOADING = 3
 
 _loads: dict[Hashable, Future[Any]] = {}
 
@@ -31,7 +36,7 @@ class Batcher(Generic[T, R]):
         with self._lock:
             self._waiting.append((item, future))
             if self._running < self._threads:
-                threading.Thread(target=self._drain, name="vocabfree", daemon=self._daemon).start()
+                threading.Thread(target=self._drain, name=_THREAD_NAME, daemon=self._daemon).start()
                 self._running += 1
         return future
 
@@ -70,6 +75,15 @@ class Batcher(Generic[T, R]):
 def _callers(lane: Hashable) -> Batcher[Callable[[], Any], Any]:
     # A download must not hold up Ctrl-C, and the cache is safe to abandon at any moment.
     return Batcher(lambda calls: [calls[0]()], size=1, threads=max(2, cpu_threads()), daemon=lane == "loading")
+
+
+@atexit.register
+def _let_loading_finish() -> None:
+    """A daemon thread that returns from ONNX Runtime or torch while Python shuts down aborts the process."""
+    deadline = time.monotonic() + _SECONDS_TO_FINISH_LOADING
+    for thread in threading.enumerate():
+        if thread.name == _THREAD_NAME:
+            thread.join(max(0, deadline - time.monotonic()))
 
 
 def submit(lane: Hashable, function: Callable[..., R], *args: Any) -> Future[R]:

@@ -1,0 +1,62 @@
+"""Adding captions against open_clip encoding them, and naming from them against the paper's recipe.
+
+    python benchmarks/speed_captions.py PHOTOS CAPTIONS
+
+Adding also parses the captions and encodes each name that is new, and at the start most are. The paper's recipe
+encodes an image, its ten nearest captions and their candidate words, all in open_clip.
+"""
+
+import argparse
+from itertools import islice
+from pathlib import Path
+
+import anyio
+
+from speed_tools import OpenClip, drain, first_images, milliseconds, timed
+from vocabfree import Classifier, read_captions
+from vocabfree.arrays import Floats, top_indices
+from vocabfree.captions.parse import parse_captions
+from vocabfree.encoder.checkpoint import DEFAULT_MODEL
+from vocabfree.encoder.load import load_encoder
+from vocabfree.naming.paper import CAPTIONS, frequent_words, multimodal_scores
+
+
+def as_the_paper_does(model: OpenClip, photo: Path, captions: list[str], index: Floats) -> str:
+    image = model.images([photo])[0]
+    near = [captions[row] for row in top_indices(index @ image, CAPTIONS)]
+    words = sorted(frequent_words([parsed.words for parsed in parse_captions(near)]))
+    return words[multimodal_scores(image, model.texts(near), model.texts(words)).argmax()]
+
+
+async def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("captions", type=Path)
+    parser.add_argument("--count", type=int, default=1024, help="captions")
+    arguments = parser.parse_args()
+    warm_up, *captions = dict.fromkeys(each.text for each in islice(read_captions(arguments.captions), arguments.count))
+    photos, classifier = first_images(arguments.photos, 64), Classifier.open(device="cpu")
+
+    await drain(classifier.stream(photos[:4]))
+    first = await timed(lambda: classifier.add_captions(warm_up), 1)
+    adding = await timed(lambda: classifier.add_captions(captions), len(captions))
+    naming = await timed(lambda: drain(classifier.stream(photos)), len(photos))
+
+    model, indexed = OpenClip(), captions[:256]
+    index = load_encoder(DEFAULT_MODEL, "cpu").encode_texts(indexed)
+    as_the_paper_does(model, photos[0], indexed, index)
+    encoding = milliseconds(lambda: model.texts(captions[:96]), len(captions[:96]))
+    paper = milliseconds(lambda: [as_the_paper_does(model, photo, indexed, index) for photo in photos[:8]], 8)
+
+    print(
+        f"The first caption, which loads the text tower and spaCy: {first.milliseconds:.0f} ms, stall {first.stall:.0f} ms"
+    )
+    for what, (each, stall), other, theirs in [
+        ("Adding a caption", adding, "open_clip encoding it", encoding),
+        ("Naming an image", naming, "the paper's recipe", paper),
+    ]:
+        print(f"{what}: {each:.1f} ms, stall {stall:.0f} ms; {other}: {theirs:.0f} ms; ratio {theirs / each:.1f}")
+
+
+if __name__ == "__main__":
+    anyio.run(main)
