@@ -48,9 +48,7 @@ async def main() -> None:
     encoding = milliseconds(lambda: model.texts(captions[:96]), len(captions[:96]))
     paper = milliseconds(lambda: [as_the_paper_does(model, photo, indexed, index) for photo in photos[:8]], 8)
 
-    print(
-        f"The first caption, which loads the text tower and spaCy: {first.milliseconds:.0f} ms, stall {first.stall:.0f} ms"
-    )
+    print(f"Loading the text tower and spaCy: {first.milliseconds:.0f} ms, stall {first.stall:.0f} ms")
     for what, (each, stall), other, theirs in [
         ("Adding a caption", adding, "open_clip encoding it", encoding),
         ("Naming an image", naming, "the paper's recipe", paper),

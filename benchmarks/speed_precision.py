@@ -53,9 +53,8 @@ async def main() -> None:
         figures.append([scores(each, truths, similarity) for each in said])
         print(f"{folder.name:16}", *np.round(figures[-1], 1), flush=True)
     print(f"{'mean':16}", *np.mean(figures, axis=0).round(1))
-    print(
-        f"{len(cosines)} images: cosine {np.mean(cosines):.4f} (least {min(cosines):.4f}); {np.mean(agreement):.0%} same"
-    )
+    print(f"{len(cosines)} images: cosine {np.mean(cosines):.4f} (least {min(cosines):.4f})")
+    print(f"{np.mean(agreement):.0%} have the same label")
 
 
 if __name__ == "__main__":

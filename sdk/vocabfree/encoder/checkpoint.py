@@ -111,36 +111,37 @@ def _repository_of(name: str) -> str:
     return "/".join(pretrained["hf_hub"].split("/")[:2])
 
 
-def _download(repository: str, revision: str | None = None) -> Path:
+def fetch_file(repository: str, name: str, revision: str | None = None) -> Path | None:
+    """A file of a Hugging Face repository, or None if it has none. A whole one in the cache needs no network."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    # The client's own user agent reports what else is installed.
-    download = partial(hf_hub_download, repository, revision=revision, headers={"user-agent": "vocabfree"})
-
-    def fetch(name: str) -> Path | None:
+    try:
         cached = try_to_load_from_cache(repository, name, revision=revision)
         if isinstance(cached, str) and _is_complete(Path(cached)):
             return Path(cached)
         if cached is not None and not isinstance(cached, str):  # the cache remembers that there is no such file
             return None
-        try:
-            return Path(download(name, force_download=cached is not None))
-        except RemoteEntryNotFoundError:
-            return None
-
-    try:
-        config = fetch(CONFIG_FILE)
-        if config and any(map(fetch, _WEIGHTS_FILES)):
-            if "hf_tokenizer_name" in read_config(config.parent)["model_cfg"].get("text_cfg", {}):
-                for name in ("tokenizer.json", "tokenizer_config.json"):
-                    fetch(name)
-            return config.parent
+        headers = {"user-agent": "vocabfree"}  # the client's own reports what else is installed
+        return Path(hf_hub_download(repository, name, revision=revision, headers=headers, force_download=bool(cached)))
+    except RemoteEntryNotFoundError:
+        return None
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
         raise ModelError(
-            f"Cannot fetch {repository}: {error}. Check the name and the network, or pass model= a folder."
+            f"Cannot fetch {repository}: {error}. "
+            "Check the name and the network, or run `vocabfree prepare` where there is one."
         ) from error
-    raise ModelError(f"{repository} is not an open_clip model: it needs {CONFIG_FILE} and {_WEIGHTS_FILES[0]}.")
+
+
+def _download(repository: str, revision: str | None = None) -> Path:
+    fetch = partial(fetch_file, repository, revision=revision)
+    config = fetch(CONFIG_FILE)
+    if not (config and any(map(fetch, _WEIGHTS_FILES))):
+        raise ModelError(f"{repository} is not an open_clip model: it needs {CONFIG_FILE} and {_WEIGHTS_FILES[0]}.")
+    if b'"hf_tokenizer_name"' in config.read_bytes():
+        for name in ("tokenizer.json", "tokenizer_config.json"):
+            fetch(name)
+    return config.parent
 
 
 def _is_complete(path: Path) -> bool:
