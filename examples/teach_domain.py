@@ -7,7 +7,7 @@ import typer
 
 from vocabfree import Caption, Classifier
 
-MENU = [
+MENU: list[str | Caption] = [
     # With a label, matching images get exactly that label.
     Caption(text="a cup of espresso on a saucer with a spoon", label="No. 1 Espresso"),
     Caption(text="a tall glass of iced coffee with milk", label="No. 2 Iced latte"),

@@ -2,13 +2,13 @@
 
 import ipaddress
 import threading
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import psutil
 
-from stores.conftest import MockQdrant
+from stores.mock_qdrant import MockQdrant
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def qdrant_server(after_request=lambda route, body: None):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with closing(mock), ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
             yield f"qdrant+http://127.0.0.1:{server.server_port}/things"

@@ -33,9 +33,10 @@ def classify(images: Images, **options: Any) -> Dataset:
     return _map(images, Classifier.open, rows.CLASSIFICATION, **options)
 
 
-def tag(images: Images, **options: Any) -> Dataset:
-    """As `classify`, with the arguments of `Tagger.open`."""
-    return _map(images, Tagger.open, rows.TAGGING, **options)
+def tag(images: Images, *, load: PathLike | None = None, **options: Any) -> Dataset:
+    """As `classify`, with the arguments of `Tagger.open`. `load` is a saved tagger, at one path on every node."""
+    open_tagger = Tagger.open if load is None else partial(Tagger.load, Path(load).absolute())
+    return _map(images, open_tagger, rows.TAGGING, **options)
 
 
 def segment(images: Images, **options: Any) -> Dataset:

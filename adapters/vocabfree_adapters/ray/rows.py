@@ -28,7 +28,9 @@ CLASSIFICATION = _schema(
     broader=_TEXTS,
     evidence=_records(text=_TEXT, similarity=_NUMBER, domain=_TEXT),
 )
-TAGGING = _schema(tags=_records(label=_TEXT, score=_NUMBER, broader=_TEXTS), scores=pa.map_(_TEXT, _NUMBER))
+TAGGING = _schema(
+    tags=_records(label=_TEXT, score=_NUMBER, broader=_TEXTS, synonyms=_TEXTS), scores=pa.map_(_TEXT, _NUMBER)
+)
 SEGMENTATION = _schema(
     labels=_TEXTS,
     regions=_records(label=_TEXT, index=_WHOLE, score=_NUMBER, area=_WHOLE, box=pa.list_(_WHOLE)),

@@ -124,7 +124,7 @@ def map_on_workers(data: Dataset, opener: Opener, work: Work, workers: Workers, 
     batch_size = workers.batch_size or usual_batch_size
     # A block goes to one actor and is redone whole, so one large file must not stay one block.
     return data.repartition(target_num_rows_per_block=batch_size).map_batches(
-        VocabfreeWorker,  # type: ignore[arg-type]
+        VocabfreeWorker,
         fn_constructor_args=(opener, work, workers.cpus),
         compute=ActorPoolStrategy(min_size=fewest, max_size=most, initial_size=fewest if workers.count else most),
         batch_size=batch_size,
