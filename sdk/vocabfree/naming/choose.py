@@ -9,6 +9,7 @@ import numpy as np
 from vocabfree.arrays import Floats, softmax
 from vocabfree.naming.pool import Pool
 from vocabfree.results import Candidate, Evidence, Recall
+from vocabfree.runtime.products import inner_products
 from vocabfree.settings import Granularity
 
 NO_NAME = "unknown"
@@ -66,7 +67,7 @@ def choose(pool: Pool, granularity: Granularity) -> int | None:
 
 def _expected_credit(pool: Pool) -> Floats:
     """For each member as the answer: the credit that it would earn under each truth, weighted by its probability."""
-    likeness = np.exp((pool.vectors @ pool.vectors.T - 1) / _LIKENESS_WIDTH)
+    likeness = np.exp((inner_products(pool.vectors, pool.vectors) - 1) / _LIKENESS_WIDTH)
     credit = np.where(pool.steps >= 0, _PARENT_CREDIT ** pool.steps.astype(np.float32), 0) + _LIKENESS_WEIGHT * likeness
     return np.asarray(credit @ softmax(pool.logits / _TEMPERATURE), np.float32)
 
