@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from vocabfree.arrays import Floats, unit
+from vocabfree.arrays import Floats, Indices, unit
 from vocabfree.encoder.base import Encoder, ImageVectors
 from vocabfree.runtime.products import inner_products
 from vocabfree.tagging.class_vectors import labels_share
-from vocabfree.tagging.everyday import NO_SUBJECT, Everyday
+from vocabfree.tagging.everyday import Everyday
 from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend
 
 _SCALE = 45  # from a cosine to a log likelihood; patches are noisier than the whole images that encoders learn from
 _KIND_WEIGHT = 0.15  # of each everyday kind of a label, beside its own 1
-_BLANK_WEIGHT = 0.0
 _POOLED_WEIGHT = 0.35
 _SPREAD_WEIGHT = 0.2  # a patch's vector tells of its surroundings too, so what all patches share counts less
 _LEAST_RATIO = 1e-8
@@ -41,11 +40,17 @@ class Contest:
     def score(self, vectors: ImageVectors, grids: Sequence[int]) -> Scores:
         return self.score_with_rivals(vectors, grids)[0]
 
-    def score_with_rivals(self, vectors: ImageVectors, grids: Sequence[int]) -> tuple[Scores, list[Floats]]:
-        """Also the rivals' likelihood at each point of each snippet, for `score_latecomers`."""
+    def score_with_rivals(
+        self, vectors: ImageVectors, grids: Sequence[int], claimants: Indices | None = None
+    ) -> tuple[Scores, list[Floats]]:
+        """Also the rivals' likelihood at each point of each snippet, for `score_latecomers`.
+
+        A patch counts less for an entrant where one of the `claimants` fits it better: a zebra's stripes are no tiger.
+        """
         evidence, rivals = [], []
         for sums in self._sums(vectors):
-            evidence.append(_evidence(sums[:-1] / sums[-1]))
+            claims = 1 if claimants is None else np.minimum(sums[:-1, 1:] / sums[claimants, 1:].max(axis=0), 1)
+            evidence.append(_evidence(sums[:-1] / sums[-1], claims))
             rivals.append(sums[-1].copy())
         return _scores(evidence, grids), rivals
 
@@ -69,15 +74,14 @@ def contest_of_labels(
     # Pushing spreads the vectors out. Shrinking them back keeps the scale of their cosines.
     rows = np.concatenate([unit(pushed), labels]) * np.linalg.norm(pushed, axis=1).mean()
     rivals = everyday_rivals(everyday, 1 - share) | {first + each: share / len(labels) for each in range(len(labels))}
-    return Contest(encoder, rows, [with_kinds(first + label, own) for label, own in enumerate(kinds)], rivals)
+    return Contest(encoder, rows, [_with_kinds(first + label, own) for label, own in enumerate(kinds)], rivals)
 
 
 def everyday_rivals(everyday: Everyday, total: float) -> dict[int, float]:
-    blanks = dict.fromkeys(everyday.within(NO_SUBJECT).tolist(), _BLANK_WEIGHT)
-    return dict.fromkeys(everyday.rivals.tolist(), total / len(everyday.rivals)) | blanks
+    return dict.fromkeys(everyday.rivals.tolist(), total / len(everyday.rivals))
 
 
-def with_kinds(row: int, kinds: Sequence[int]) -> Mixture:
+def _with_kinds(row: int, kinds: Sequence[int]) -> Mixture:
     """Scaled between a sum, which favours a name with many kinds, and a mean, which dilutes the right one."""
     scale = (1 + _KIND_WEIGHT * len(kinds)) ** -0.5
     return dict.fromkeys(kinds, _KIND_WEIGHT * scale) | {row: scale}
@@ -97,10 +101,10 @@ def _points(vectors: ImageVectors) -> Iterator[Floats]:
         yield np.concatenate([pooled[None], patches.reshape(-1, len(pooled))])
 
 
-def _evidence(ratios: Floats) -> Floats:
+def _evidence(ratios: Floats, claims: Floats | int = 1) -> Floats:
     """From one snippet's (names, points). The mean of fourth powers lets a few good patches decide."""
-    ratios = np.maximum(ratios, _LEAST_RATIO)
-    logs, peak = np.log(ratios), np.log(np.square(np.square(ratios[:, 1:])).mean(axis=1)) / 4
+    logs, claimed = np.log(np.maximum(ratios, _LEAST_RATIO)), np.maximum(ratios[:, 1:] * claims, _LEAST_RATIO)
+    peak = np.log(np.square(np.square(claimed)).mean(axis=1)) / 4
     return np.asarray(peak + _POOLED_WEIGHT * logs[:, 0] - _SPREAD_WEIGHT * logs[:, 1:].mean(axis=1), np.float32)
 
 

@@ -1,5 +1,6 @@
 """Tagging with no labels given: every everyday thing is looked for, and the classifier's names add the rest."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,14 +10,15 @@ from vocabfree.arrays import Floats, top_indices
 from vocabfree.bank.concepts import name_key
 from vocabfree.encoder.base import Encoder, ImageVectors
 from vocabfree.runtime.process import once_per_process
-from vocabfree.tagging.contest import Contest, everyday_rivals, score_latecomers, with_kinds
+from vocabfree.tagging.contest import Contest, everyday_rivals, score_latecomers
 from vocabfree.tagging.everyday import NO_SUBJECT, concept_vectors, load_everyday
 
 _FAMILIES = 30
+_KIND_WEIGHT = 0.3  # of each everyday kind, beside the basic name's 1
 _SYNONYMS = 0.965  # the cosine from which two names are taken for one thing
 
 # In log odds.
-_UNASKED = -3.0  # a name that nobody asked about is less likely than a given label
+_UNASKED = -3.7  # a name that nobody asked about is less likely than a given label
 _BACKDROP = -2.0  # these show in most photos, and would crowd out the things
 _BACKDROPS = {
     "activity",
@@ -30,6 +32,7 @@ _BACKDROPS = {
     "body part",
     "clothing",
 }
+_BREADTH = 0.25  # for each e-fold of a family's names: people have many words for what they often see
 _KIND_MARGIN = 0.2  # by which a kind has to beat its basic name
 _TAUGHT = 1.0
 _RARE = -1.0
@@ -65,16 +68,21 @@ class Finder:
         first = len(everyday.members)
         rows = {family: first + place for family, place in self._places.items()}
         rows |= {member: row for row, member in enumerate(everyday.members)}
-        entrants = [with_kinds(rows[family], everyday.under.get(family, [])) for family in self._families]
+        entrants = [
+            dict.fromkeys(everyday.under.get(each, []), _KIND_WEIGHT) | {rows[each]: 1} for each in self._families
+        ]
         all_rows = np.concatenate([everyday.vectors, self._vectors])
         self._contest = Contest(encoder, all_rows, entrants, everyday_rivals(everyday, 1))
-        self._priors = np.array([self._prior(concepts.realm(family)) for family in self._families], np.float32)
+        realms, sizes = list(map(concepts.realm, self._families)), Counter(map(self._family, range(len(concepts))))
+        breadths = np.log([sizes[family] for family in self._families])
+        self._priors = np.asarray([*map(self._prior, realms)] + _BREADTH * breadths, np.float32)
+        self._things = np.flatnonzero([realm not in _BACKDROPS for realm in realms])
 
     def find(
         self, vectors: ImageVectors, grids: Sequence[int], proposals: Sequence[Proposal], bank: bool
     ) -> list[Found]:
         """Best first, with the same thing perhaps under several names."""
-        scores, rivals = self._contest.score_with_rivals(vectors, grids)
+        scores, rivals = self._contest.score_with_rivals(vectors, grids, self._things)
         logits = scores.logits + self._priors
 
         def score(names: Sequence[Floats]) -> Floats:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from vocabfree.arrays import Floats
 from vocabfree.bank.concepts import name_key
 from vocabfree.encoder.base import Encoder, ImageVectors
 from vocabfree.errors import SettingsError
@@ -29,6 +30,9 @@ class GivenLabels:
 
     def tag(self, vectors: ImageVectors, grids: Sequence[int], merge: bool, excluded: Collection[str]) -> Tags:
         logits = self.prepared.corrections.applied(vectors.pooled, self.scorer.score(vectors, grids))
+        return self.chosen(logits, merge, excluded)
+
+    def chosen(self, logits: Floats, merge: bool, excluded: Collection[str]) -> Tags:
         scores, tags = probabilities(self.relations.consistent(logits)), []
         present = np.flatnonzero(scores >= PRESENT)
         for label in present[np.argsort(-scores[present], kind="stable")].tolist():

@@ -40,7 +40,7 @@ class Relations:
 
 
 def _meanings(labels: Sequence[str], concepts: Concepts) -> list[int | None]:
-    """Each label's commonest meaning, unless only another has a broader label beside it: "crane" beside "bird"."""
+    """Each label's commonest meaning, unless only another has a broader label beside it: "baseball" beside "ball"."""
     senses = [senses_of(label, concepts) for label in labels]
     commonest = {each[0] for each in senses if each}
 
