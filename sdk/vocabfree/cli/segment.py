@@ -21,6 +21,9 @@ from vocabfree.segmentation.coco import CocoExport
 from vocabfree.segmentation.results import Region, Segmentation
 from vocabfree.tasks.segmenter import MethodName, Segmenter
 
+MethodOption = Annotated[MethodName, Option(help="All but default are the paper's recipes.")]
+ClipSegModel = Annotated[str | None, Option(metavar="MODEL", help="A CLIPSeg model, for --method candidates.")]
+
 _LONGEST_STEM = 200  # in bytes: file systems allow names of 255
 _MASK, _OVERLAY = ".mask.png", ".overlay.png"
 
@@ -56,8 +59,8 @@ def segment(
     bank: options.Bank = True,
     memory: options.Memory = True,
     exclude: options.Exclude = None,
-    method: Annotated[MethodName, Option(help="All but default are the paper's recipes, over a store.")] = "default",
-    clipseg: Annotated[str | None, Option(metavar="MODEL", help="The CLIPSeg model for --method candidates.")] = None,
+    method: MethodOption = "default",
+    clipseg: ClipSegModel = None,
     model: options.Model = DEFAULT_MODEL,
     device: options.Device = None,
 ) -> None:
