@@ -23,12 +23,12 @@ def score(results, images, classes) -> str:
     return f"{result.map:.1f} / {result.f1:.1f}"
 
 
-def row(title, name="coco", grids=(1,), methods=METHODS, **options) -> None:
-    start = time.perf_counter()
-    taggers = [prepared(tagged(name).classes, method=method, **options) for method in methods]
+def row(title, name="coco", grids=(1,), methods=METHODS, step=1, **options) -> None:
+    classes, start = tagged(name).classes[::step], time.perf_counter()
+    taggers = [prepared(classes, method=method, **options) for method in methods]
     seconds = time.perf_counter() - start
     results = [[tagger.tag(each, grids, False, ()) for tagger in taggers] for each in vectors(name, grids)]
-    cells = [score(each, tagged(name).images, tagged(name).classes) for each in zip(*results, strict=True)]
+    cells = [score(each, tagged(name).images, classes) for each in zip(*results, strict=True)]
     print("", title, *cells, f"prepared in {seconds:.1f} s", sep=" | ", flush=True)
 
 
@@ -47,8 +47,9 @@ def integration() -> None:
 
 
 def tokens() -> None:
+    """On every second class, which halves the wait."""
     for each in ("mean", "reconstruction", "tokens"):
-        row(each, "voc20", methods=["rcnn"], integration=each)
+        row(each, methods=["rcnn"], step=2, integration=each)
 
 
 def llm() -> None:

@@ -83,6 +83,8 @@ def tag(
 
     async def run() -> None:
         async with tagger:
+            if tagger.labels:
+                await tagger.prepare()
             if fit:
                 await _fit(tagger, fit)
             if save:

@@ -6,19 +6,20 @@ import numpy as np
 
 from vocabfree.arrays import Floats, Indices, unit
 from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.naming.pool import SCALE
 from vocabfree.runtime.products import inner_products
 from vocabfree.tagging.class_vectors import labels_share
 from vocabfree.tagging.everyday import Everyday
 from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend
 
-_SCALE = 45  # from a cosine to a log likelihood; patches are noisier than the whole images that encoders learn from
+_PATCH_SCALE = 40  # from a cosine to a log likelihood; patches are noisier than the pooled vectors that encoders learn
 _KIND_WEIGHT = 0.15  # of each everyday kind of a label, beside its own 1
-_POOLED_WEIGHT = 0.35
-_SPREAD_WEIGHT = 0.2  # a patch's vector tells of its surroundings too, so what all patches share counts less
-_LEAST_RATIO = 1e-8
+_POOLED_WEIGHT = 0.15
+_SPREAD_WEIGHT = 0.1  # a patch's vector tells of its surroundings too, so what all patches share counts less
+_LEAST_RATIO, _MOST_LOG = 1e-8, 70  # within single precision
 
 # From evidence to log odds. The best of more snippets is higher by chance alone.
-_SLOPE, _EVEN_ODDS, _CHANCE = 2.2, 2.9, 0.2
+_SLOPE, _EVEN_ODDS, _CHANCE = 2.3, 2.22, 0.2
 _HEAT_SLOPE, _EVEN_HEAT = 2.0, 2.5
 
 Mixture = Mapping[int, float]  # weights by row
@@ -62,7 +63,7 @@ class Contest:
     def _sums(self, vectors: ImageVectors) -> Iterator[Floats]:
         """(mixtures, points), a snippet at a time: all at once would take a gigabyte for thousands of labels."""
         for points in _points(vectors):
-            yield self._mixtures @ np.exp(_SCALE * self._products(points).T, order="C")
+            yield self._mixtures @ _likelihoods(self._products(points).T)
 
 
 def contest_of_labels(
@@ -90,7 +91,7 @@ def _with_kinds(row: int, kinds: Sequence[int]) -> Mixture:
 def score_latecomers(names: Floats, vectors: ImageVectors, grids: Sequence[int], rivals: Sequence[Floats]) -> Floats:
     """The log odds that these names would have had in a contest."""
     views = zip(_points(vectors), rivals, strict=True)
-    evidence = [_evidence(np.exp(_SCALE * inner_products(names, points)) / total) for points, total in views]
+    evidence = [_evidence(_likelihoods(inner_products(names, points)) / total) for points, total in views]
     return _scores(evidence, grids).logits
 
 
@@ -99,6 +100,13 @@ def _points(vectors: ImageVectors) -> Iterator[Floats]:
     assert vectors.patches is not None
     for pooled, patches in zip(vectors.pooled, vectors.patches, strict=True):
         yield np.concatenate([pooled[None], patches.reshape(-1, len(pooled))])
+
+
+def _likelihoods(cosines: Floats) -> Floats:
+    """From (rows, points)."""
+    logs = np.multiply(cosines, _PATCH_SCALE, order="C")
+    logs[:, 0] = np.minimum(SCALE * cosines[:, 0], _MOST_LOG)
+    return np.asarray(np.exp(logs, out=logs), np.float32)
 
 
 def _evidence(ratios: Floats, claims: Floats | int = 1) -> Floats:
@@ -111,4 +119,4 @@ def _evidence(ratios: Floats, claims: Floats | int = 1) -> Floats:
 def _scores(evidence: list[Floats], grids: Sequence[int]) -> Scores:
     best = best_of_each_grid(np.array(evidence), grids)
     chance = _CHANCE * float(np.mean(np.log(np.square(grids))))
-    return best._replace(logits=_SLOPE * (best.logits - _EVEN_ODDS - chance))
+    return best._replace(logits=np.asarray(_SLOPE * (best.logits - _EVEN_ODDS - chance), np.float32))

@@ -1,6 +1,6 @@
-"""The descriptions of each label, as vectors: from templates, the bank, a language model and the user's captions."""
+"""The descriptions of each label, as vectors: from templates, the bank and a language model."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,16 +20,10 @@ Kind: TypeAlias = Literal["synonyms", "attributes", "subclasses", "superclasses"
 TEMPLATES = ("a photo of a {}", "there is a {} in the scene")
 
 # The weight of all the descriptions of one kind together, beside the templates' 1.
-_SYNONYMS_WEIGHT, _TOPIC_WEIGHT, _MENTIONS_WEIGHT = 0.5, 0.25, 0.25
-_OWN_CAPTIONS_WEIGHT = 4.0  # the label itself may be a part number, or "Max"
+_SYNONYMS_WEIGHT, _TOPIC_WEIGHT = 0.5, 0.25
 _FROM_THE_BANK = 2  # items of each topic
 _REALMS: dict[Topic, tuple[str, ...]] = {"attributes": ("material",), "scenes": ("room", "landscape")}
 _QUESTIONS_AT_ONCE = 4
-
-
-class LabelCaptions(NamedTuple):
-    own: tuple[Floats, ...] = ()  # the captions that were added with this label
-    mentions: tuple[Floats, ...] = ()  # those whose text names it
 
 
 class Descriptions(NamedTuple):
@@ -44,9 +38,8 @@ class Sources:
     templates: tuple[str, ...]
     kinds: frozenset[Kind]
     bank_topics: frozenset[Topic]
-    identity: tuple[str, ...] = ()  # of the language model and the captions
+    llm_identity: str = ""
     llm: LanguageModel | None = field(default=None, compare=False)
-    captions: Mapping[str, LabelCaptions] = field(default_factory=dict, compare=False)
 
 
 def plain(label: str) -> str:
@@ -80,14 +73,11 @@ def describe(
     topical = iter(_encode(encoder, texts))
     known = [each for each in meanings if each is not None and "synonyms" in sources.kinds]
     synonyms = dict(zip(known, concept_vectors(encoder, known), strict=True))
-    for label, meaning, own in zip(labels, meanings, templated, strict=True):
-        captions = sources.captions.get(label, LabelCaptions())
+    for meaning, own in zip(meanings, templated, strict=True):
         parts: list[tuple[Sequence[Floats], float]] = [
             (own, 1),
             ([synonyms[meaning]] if meaning in synonyms else [], _SYNONYMS_WEIGHT),
             *((next(topical), _TOPIC_WEIGHT) for _ in TOPICS),
-            (captions.own, _OWN_CAPTIONS_WEIGHT),
-            (captions.mentions, _MENTIONS_WEIGHT),
         ]
         vectors, weights = zip(*((each, weight / len(part)) for part, weight in parts for each in part), strict=True)
         yield Descriptions(np.stack(vectors), np.array(weights, np.float32))

@@ -10,7 +10,7 @@ from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend, by_grid
 
 _TEMPERATURE = 0.05
 _SCALE = 20
-_SLOPE, _EVEN_ODDS = 2.0, 3.0  # the paper only ranks: these turn its score into log odds
+_SLOPE, _EVEN_ODDS = 2.0, 2.5  # the paper only ranks: these turn its score into log odds
 
 
 class PaperScorer:
@@ -37,7 +37,7 @@ class PaperScorer:
 
 def _max_pool(stitched: Floats, window: int) -> Floats:
     rows, columns, labels = stitched.shape
-    return stitched.reshape(rows // window, window, columns // window, window, labels).max(axis=(1, 3))
+    return np.asarray(stitched.reshape(rows // window, window, columns // window, window, labels).max(axis=(1, 3)))
 
 
 def _log_odds(cosines: Floats) -> Floats:

@@ -29,6 +29,14 @@ _CHUNK = 64
 
 
 @dataclass(frozen=True, eq=False)
+class Summaries:
+    """Each label's descriptions as one vector."""
+
+    labels: tuple[str, ...]
+    vectors: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Prepared:
     vectors: Floats
     push: Floats  # what the pair loss took from each vector, and so has to be taken from their rivals
@@ -48,25 +56,27 @@ class Header(BaseModel):
     merge_synonyms: bool
 
 
-def prepare(
-    encoder: Encoder, labels: tuple[str, ...], bank: bool, sources: Sources, integration: Integration, gamma: float
-) -> Prepared:
+def summarise(encoder: Encoder, labels: tuple[str, ...], bank: bool, sources: Sources, eigenvector: bool) -> Summaries:
     meanings = Relations(labels, load_concepts() if bank else None).meanings
-    integrate, means = principal_eigenvector if integration == "eigenvector" else weighted_mean, []
+    integrate, vectors = principal_eigenvector if eigenvector else weighted_mean, []
     with progress("Describing labels", len(labels)) as advance:
         for start in range(0, len(labels), _CHUNK):
             for each in describe(encoder, labels[start : start + _CHUNK], meanings[start : start + _CHUNK], sources):
-                means.append(integrate(*each))
+                vectors.append(integrate(*each))
                 advance(1)
-    vectors, everyday = np.array(means), load_everyday(encoder)
+    return Summaries(labels, np.array(vectors))
+
+
+def prepare(encoder: Encoder, summaries: Summaries, integration: Integration, gamma: float) -> Prepared:
+    everyday = load_everyday(encoder)
     rivals = everyday.vectors[everyday.rivals]
-    push = pair_push(vectors, rivals, gamma if integration in ("reconstruction", "tokens") else 0)
+    push = pair_push(summaries.vectors, rivals, gamma if integration in ("reconstruction", "tokens") else 0)
     if integration == "tokens":
         from vocabfree.tagging.tokens import learn_names
 
-        vectors = learn_names(encoder.checkpoint, list(labels), vectors, unit(rivals - push), gamma)
+        vectors = learn_names(encoder.checkpoint, summaries.labels, summaries.vectors, unit(rivals - push), gamma)
     else:
-        vectors = unit(vectors - push)
+        vectors = unit(summaries.vectors - push)
     return Prepared(vectors, push, no_corrections(len(push)))
 
 

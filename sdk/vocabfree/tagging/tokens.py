@@ -1,6 +1,7 @@
 """RCNn's own reconstruction: name tokens learned through the frozen text tower."""
 
 import threading
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ _TOKENS = 4
 _EPOCHS, _RATE, _BATCH = 20, 0.02, 16
 
 
-def learn_names(checkpoint: Checkpoint, labels: list[str], means: Floats, rivals: Floats, gamma: float) -> Floats:
+def learn_names(checkpoint: Checkpoint, labels: Sequence[str], means: Floats, rivals: Floats, gamma: float) -> Floats:
     """The vector of "a photo of a [tokens]." for each label, under the distance and pair losses.
 
     The distance to all of a label's descriptions is, up to a constant, the distance to their mean. The paper starts

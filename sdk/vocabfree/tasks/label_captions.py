@@ -1,18 +1,19 @@
 """The stored captions that describe each given label."""
 
-from collections.abc import Awaitable, Callable, Sequence
-
 import numpy as np
 
-from vocabfree.arrays import Floats
+from vocabfree.arrays import Floats, unit
 from vocabfree.labels import label_key
 from vocabfree.stores.protocol import Record, Shelf, scan_all
-from vocabfree.tagging.descriptions import LabelCaptions
+from vocabfree.tagging.prepared import Summaries
 from vocabfree.tasks.namer import Namer
 
 _MOST_SCANNED = 20_000
 _A_LABEL = 32
 _QUERIES = 64
+# The weight of a label's captions together, beside 1 for its other descriptions.
+_OWN_WEIGHT = 3.0  # those that were added with the label, which itself may be a part number, or "Max"
+_MENTIONS_WEIGHT = 0.15  # those whose text names it
 
 
 async def caption_count(namer: Namer) -> int:
@@ -20,10 +21,9 @@ async def caption_count(namer: Namer) -> int:
     return sum(count for domain, count in counts.items() if domains is None or domain in domains)
 
 
-async def label_captions(
-    namer: Namer, labels: Sequence[str], count: int, label_vectors: Callable[[], Awaitable[Floats]]
-) -> tuple[dict[str, LabelCaptions], list[str]]:
-    """Each label's captions, and the ids of them all. In a big store, only those near a label's name are seen."""
+async def with_captions(namer: Namer, summaries: Summaries, count: int) -> Summaries:
+    """`count` is how many the store has. In a big one, only those near a label's own vector are seen."""
+    labels = summaries.labels
     own: dict[str, dict[str, Floats]] = {label_key(label): {} for label in labels}
     mentions: dict[str, dict[str, Floats]] = {key: {} for key in own}
 
@@ -39,15 +39,16 @@ async def label_captions(
             for record in page:
                 keep(record)
     else:
-        for queries in np.split(await label_vectors(), range(_QUERIES, len(labels), _QUERIES)):
+        for queries in np.split(summaries.vectors, range(_QUERIES, len(labels), _QUERIES)):
             for hits in await namer.store.search(_shelf(namer), queries, _A_LABEL, namer.settings.domains):
                 for hit in hits:
                     keep(hit.record)
-    found = {
-        label: LabelCaptions(tuple(own[key].values()), tuple(mentions[key].values()))
-        for label, key in zip(labels, own, strict=True)
-    }
-    return found, sorted({each for kept in (*own.values(), *mentions.values()) for each in kept})
+    vectors = summaries.vectors.copy()
+    for weight, by_label in ((_OWN_WEIGHT, own), (_MENTIONS_WEIGHT, mentions)):
+        for vector, captions in zip(vectors, by_label.values(), strict=True):
+            if captions:
+                vector += weight * np.mean(list(captions.values()), axis=0)
+    return summaries if np.array_equal(vectors, summaries.vectors) else Summaries(labels, unit(vectors))
 
 
 def _shelf(namer: Namer) -> Shelf:

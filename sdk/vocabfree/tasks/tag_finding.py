@@ -35,7 +35,7 @@ async def _proposals(namer: Namer, vectors: ImageVectors) -> list[Proposal]:
     proposals = []
     for view, (decision, naming) in enumerate(zip(decisions, await namer.describe(decisions), strict=True)):
         pool, is_sure = decision.pool, naming.score >= (_SURE_OF_A_SNIPPET if view else PRESENT)
-        for member in {*np.flatnonzero(pool.shares >= _TAUGHT_SHARE).tolist(), decision.member} - {None}:
+        for member in np.flatnonzero((pool.shares >= _TAUGHT_SHARE) | (np.arange(len(pool.names)) == decision.member)):
             name, is_answer = pool.names[member], is_sure and member == decision.member
             is_taught = name.domain is not None or (is_answer and decision.memory == "corrected")
             if is_answer or is_taught:

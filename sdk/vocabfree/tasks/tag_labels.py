@@ -6,24 +6,23 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt
 
-from vocabfree.arrays import Floats
 from vocabfree.encoder.base import Encoder
 from vocabfree.runtime.process import once_per_process
 from vocabfree.runtime.workers import in_thread
 from vocabfree.settings import Settings
 from vocabfree.tagging.class_vectors import Integration
-from vocabfree.tagging.descriptions import TEMPLATES, Kind, LabelCaptions, Sources
+from vocabfree.tagging.descriptions import TEMPLATES, Kind, Sources
 from vocabfree.tagging.given import GivenLabels, given_labels
-from vocabfree.tagging.prepared import Method, Prepared, prepare
+from vocabfree.tagging.prepared import Method, Prepared, prepare, summarise
 from vocabfree.tagging.questions import TOPICS, LanguageModel
-from vocabfree.tasks.label_captions import label_captions
+from vocabfree.tasks.label_captions import with_captions
 from vocabfree.tasks.namer import Namer
 
 R = TypeVar("R")
 
 GRIDS = (2, 3)
 
-_GAMMAS: dict[Method, float] = {"default": 0.25, "rcnn": 1.0}
+_GAMMAS: dict[Method, float] = {"default": 0.25, "rcnn": 1.65}
 _OFFLINE_KINDS: frozenset[Kind] = frozenset({"synonyms", "subclasses", "captions"})
 
 
@@ -57,23 +56,17 @@ class TaggerSettings(Settings):
 async def prepare_labels(namer: Namer, settings: TaggerSettings, captions: int) -> GivenLabels:
     """`captions` is how many the store has for it."""
     assert settings.labels is not None
-    encoder, labels, templates = namer.engine.encoder, settings.labels, settings.templates or TEMPLATES
-
-    async def label_vectors() -> Floats:
-        bare = Sources(templates[:1], frozenset(), frozenset())
-        return (await _shared(prepare, encoder, labels, False, bare, "mean", 0)).vectors
-
-    found: dict[str, LabelCaptions] = {}
-    identity = [settings.llm.identity if settings.llm else ""]
-    if captions:
-        found, ids = await label_captions(namer, labels, captions, label_vectors)
-        identity += ids
+    encoder, llm = namer.engine.encoder, settings.llm
     # The default method takes a label's kinds from the bank one by one: their mean looks like none of them.
     offline = [topic for topic in TOPICS if topic != "subclasses" or settings.method == "rcnn"]
     topics = frozenset(topic for topic in offline if settings.bank and topic in settings.kinds)
-    sources = Sources(templates, settings.kinds, topics, tuple(identity), settings.llm, found)
+    sources = Sources(settings.templates or TEMPLATES, settings.kinds, topics, llm.identity if llm else "", llm)
+    eigenvector = settings.integration == "eigenvector"
+    summaries = await _shared(summarise, encoder, settings.labels, settings.bank, sources, eigenvector)
+    if captions:
+        summaries = await with_captions(namer, summaries, captions)
     gamma = _GAMMAS[settings.method] if settings.gamma is None else settings.gamma
-    prepared = await _shared(prepare, encoder, labels, settings.bank, sources, settings.integration, gamma)
+    prepared = await _shared(prepare, encoder, summaries, settings.integration, gamma)
     return await ready(encoder, settings, prepared)
 
 

@@ -86,7 +86,8 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
         """The tagger that `save` wrote. It encodes no text. Give `model=` again if that was not the default."""
         header, prepared = read_prepared(path)
         saved = header.model_dump(exclude={"version", "space"}) | ({} if grids is None else {"grids": grids})
-        tagger = cls.open(**{**saved, **options})
+        arguments: dict[str, Any] = {**saved, **options}
+        tagger = cls.open(**arguments)
         tagger._fixed = header.space, prepared
         return tagger
 
@@ -149,7 +150,7 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
         namer = await self._namer()
         prepared, space = (await self._given(namer)).prepared, namer.engine.encoder.checkpoint.space
         kept = self._settings.model_dump(include=set(Header.model_fields)) | {"describe": sorted(self._settings.kinds)}
-        await in_thread("files", write_prepared, path, Header(space=space, **kept), prepared)
+        await in_thread("files", write_prepared, path, Header.model_validate(kept | {"space": space}), prepared)
 
     async def add_captions(
         self, captions: Captions, *, domain: str = DEFAULT_DOMAIN, on_progress: Callable[[int], None] | None = None
