@@ -9,7 +9,7 @@ import pytest
 import processes
 import vocabfree
 from encoder.tiny_models import write_model
-from vocabfree import Classifier
+from vocabfree import Classifier, Segmenter, Tagger
 from vocabfree.cli.demo import sample_photos
 from vocabfree.encoder.checkpoint import DEFAULT
 from vocabfree.runtime.cache import cache_root
@@ -97,6 +97,21 @@ anyio.run(main)
     assert MODEL_LIBRARIES & set(modules) == {"onnxruntime"}
     assert (text_files, loads_text_tower_for_text) == ([], True)
     assert (connections, writes, list(tmp_path.iterdir())) == ([], [], [])
+
+
+def test_a_prepared_cache_is_all_that_the_other_tasks_need(cat, tmp_path):
+    for task in (Segmenter, Tagger):
+        anyio.run(task.open(device="cpu").prepare)
+    code = """
+import anyio
+from vocabfree import Segmenter, Tagger
+
+for labels in (None, ["cat", "a name that nothing has seen"]):
+    anyio.run(Segmenter.open(labels=labels, device="cpu").segment, sys.argv[1])
+    anyio.run(Tagger.open(labels=labels, device="cpu").tag, sys.argv[1])
+print(json.dumps([connections, writes]))
+"""
+    assert processes.run(WATCHED + code, CAT, HF_HOME=tmp_path, HF_HUB_CACHE=None) == [[], []]
 
 
 def test_stored_captions_are_used_without_the_text_tower(cat, tmp_path, spacy_model):
