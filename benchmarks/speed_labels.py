@@ -4,14 +4,13 @@
     python benchmarks/speed_labels.py PHOTOS --tasks tag segment --count 64 --no-baseline
     python benchmarks/speed_labels.py PHOTOS --device cuda --count 8192
 
-The command line is timed from its first line of output to its last; speed_start.py times what comes before.
+The command line is timed as a whole, less its time for one image, which is speed_start.py's subject.
 """
 
 import argparse
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
@@ -51,14 +50,13 @@ async def interfaces(name: str, files: list[Path], device: str) -> AsyncIterator
 
 
 def command_line(name: str, files: list[Path], device: str) -> float:
-    with tempfile.TemporaryDirectory() as masks:
-        options = ["--json", "--device", device, *(["--out", masks] if name == "segment" else [])]
-        with subprocess.Popen(
-            [sys.executable, "-m", "vocabfree", name, *options, *files], stdout=subprocess.PIPE
-        ) as run:
-            times = [time.perf_counter() for _ in run.stdout]
-    assert run.returncode == 0
-    return 1000 * (times[-1] - times[0]) / (len(files) - 1)
+    def run(images: list[Path]) -> float:
+        with tempfile.TemporaryDirectory() as masks:
+            options = ["--json", "--device", device, *(["--out", masks] if name == "segment" else [])]
+            command = [sys.executable, "-m", "vocabfree", name, *options, *images]
+            return milliseconds(partial(subprocess.run, command, stdout=subprocess.DEVNULL, check=True), 1)
+
+    return (run(files) - run(files[:1])) / (len(files) - 1)
 
 
 def baseline(files: list[Path], device: str) -> float:

@@ -12,8 +12,8 @@ import sys
 import tempfile
 import time
 
-from vocabfree.encoder.checkpoint import DEFAULT
-
+# In a process of its own, since a child's peak memory starts from its parent's.
+FOLDER = "from vocabfree.encoder.checkpoint import DEFAULT; print(DEFAULT.folder(), end='')"
 OPEN_CLIP = """
 import sys, open_clip, torch
 from PIL import Image
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("photo")
     photo = parser.parse_args().photo
     programs = {
-        "open_clip": (2, ["-c", OPEN_CLIP, photo, str(DEFAULT.folder())]),
+        "open_clip": (2, ["-c", OPEN_CLIP, photo, subprocess.check_output([sys.executable, "-c", FOLDER], text=True)]),
         "classify()": (3, ["-c", SDK, photo]),
         "vocabfree classify": (3, ["-m", "vocabfree", "classify", photo]),
         "vocabfree --help": (3, ["-m", "vocabfree", "--help"]),

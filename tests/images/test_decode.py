@@ -181,6 +181,14 @@ def test_a_big_progressive_jpeg_is_read_from_its_coarse_scans(monkeypatch, mode,
         pixels(data[:-500], at_least=64)
 
 
+@pytest.mark.parametrize("step", [2, 300])  # above 255, a table has 16 bits
+def test_a_progressive_jpegs_coarse_scans_are_not_blurred(step):
+    blocks = Image.fromarray(np.random.default_rng(0).integers(0, 256, (100, 100), np.uint8))
+    picture = blocks.resize((800, 800), Image.Resampling.NEAREST)
+    data = saved(picture, "JPEG", progressive=True, qtables=[[2] + [step] * 63])
+    assert distance(pixels(data, at_least=64), blocks.convert("RGB")) < 1
+
+
 def test_no_side_is_reduced_below_what_is_needed():
     assert pixels(saved(scene(2000, 70), "JPEG"), at_least=64).shape == (70, 2000, 3)
 

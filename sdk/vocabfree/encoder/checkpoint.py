@@ -150,6 +150,8 @@ def _is_complete(path: Path) -> bool:
     try:
         if path.suffix == ".safetensors":
             safe_open(path, "numpy")
+        elif path.suffix == ".json" and path.stat().st_size > 2**20:  # a tokenizer takes a second to parse
+            return path.read_bytes().rstrip().endswith(b"}")
         elif path.suffix == ".json":
             json.loads(path.read_bytes())
     except (SafetensorError, ValueError):

@@ -7,6 +7,7 @@ from PIL import ImageFile
 
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # a stuffed byte, a restart or padding ends no scan
 _START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN = b"\xff\xd8", b"\xff\xd9", b"\xff\xda"
+_QUANTISATION = b"\xff\xdb"
 
 
 def drop_detail_scans(image: ImageFile.ImageFile) -> None:
@@ -28,7 +29,16 @@ def _coarse_scans(jpeg: bytes) -> bytes | None:
         if marker[0] == _START_OF_SCAN and (following := _MARKER.search(jpeg, end)):
             is_detail = jpeg[end - 3] > 0  # the index of the scan's first coefficient
             end = following.start()
-        if not is_detail:
+        if marker[0] == _QUANTISATION:
+            kept.append(_without_smoothing(jpeg[marker.start() : end]))
+        elif not is_detail:
             kept.append(jpeg[marker.start() : end])
         start = end
     return None
+
+
+def _without_smoothing(table: bytes) -> bytes:
+    """libjpeg slowly blurs blocks whose detail is missing, unless a step for that detail is zero."""
+    width = 2 if table[4:5] >= b"\x10" else 1
+    second_step = 5 + width
+    return table[:second_step] + bytes(width) + table[second_step + width :]
