@@ -143,7 +143,7 @@ async def measure(folder: Path, shares: list[float]) -> None:
     await search(store, "tiny")
     for share in shares:
         await search(
-            FolderStore(store.path, tuning=Tuning(exact_rows=1, scanned_rows=int(share**2 * size))), "all", share=share
+            FolderStore(store.path, tuning=Tuning(exact_rows=1, scanned_rows=int(share * size))), "all", share=share
         )
 
     def put_one(number: int) -> Awaitable[None]:

@@ -1,6 +1,5 @@
 """Nearest records: candidates from memory, checked and scored against one snapshot of the database."""
 
-import math
 import os
 import threading
 from collections.abc import Collection, Sequence
@@ -24,6 +23,7 @@ _EXACT_BYTES_KEPT = 512 << 20
 _SELECTIONS_KEPT = 8
 _QUERIES_AT_ONCE = 64
 _ROWS_A_READ = 4096
+_LEAST_SHARE_SCANNED = 1 / 16  # A huge store gets slower, rather than less accurate.
 _RESCORED_FOR_A_HIT = 5
 _SHORTLISTED_FOR_A_RESCORED = 3
 
@@ -125,7 +125,7 @@ class Searcher:
         counts: dict[int, int],
     ) -> list[list[Hit]]:
         domain_ids = frozenset(counts)
-        share = math.sqrt(self._tuning.scanned_rows / sum(counts.values()))
+        share = max(self._tuning.scanned_rows / sum(counts.values()), _LEAST_SHARE_SCANNED)
         rescored = max(self._tuning.rescored_rows, _RESCORED_FOR_A_HIT * k)
         surplus = 1
         while True:

@@ -13,8 +13,8 @@ class Tuning:
     segment_rows: int = 1_280_000
     """The most records in one index file, which bounds the work that one write can set off."""
 
-    scanned_rows: int = 120_000
-    """A query is compared with all of this many compressed vectors, and with half of four times as many."""
+    scanned_rows: int = 320_000
+    """About how many compressed vectors a query is compared with, until that is under a sixteenth of them."""
 
     rescored_rows: int = 80
     """How many of the best of those are read from disk and scored exactly, at least."""
