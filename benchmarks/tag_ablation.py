@@ -1,4 +1,4 @@
-"""The tagger's quality under each setting: python benchmarks/tag_ablation.py [SECTION...]
+"""mAP / F1 under each setting: python benchmarks/tag_ablation.py [SECTION...]
 
 `tokens` takes minutes, and `llm` needs a server: LLM_URL=http://localhost:8000/v1 LLM_MODEL=name.
 """
@@ -7,9 +7,13 @@ import os
 import sys
 import time
 
+import anyio
+
 from tag_sets import prepared, tagged, vectors
-from vocabfree.evaluation import TaggingMetrics
+from vocabfree import Tagger
+from vocabfree.evaluation import FoundTagMetrics, TaggingMetrics
 from vocabfree.tagging.fitting import Example, fit_corrections
+from vocabfree.tasks.tag_finding import find_tags
 
 METHODS = ("default", "rcnn")
 
@@ -83,7 +87,26 @@ def fine_tuning() -> None:
         print("", count, *(score(results, coco.images[1::2], each) for each in (seen, unseen)), sep=" | ")
 
 
+def no_labels() -> None:
+    async def find(name, grids) -> None:
+        metrics, namer = FoundTagMetrics(tagged(name).classes), await Tagger.open(device="cpu")._namer()
+        for image, each in zip(tagged(name).images, vectors(name, grids), strict=True):
+            metrics.add(tags=(await find_tags(namer, each, grids)).tags, truth=image.tags)
+        print(name, grids, *(f"{key} {value:.1f}" for key, value in metrics.result()), sep=" | ", flush=True)
+
+    for name in ("coco", "voc20"):
+        for grids in ((1,), (1, 2, 3)):
+            anyio.run(find, name, grids)
+
+
 if __name__ == "__main__":
-    for section in sys.argv[1:] or ("descriptions", "integration", "snippets", "other_sets", "fine_tuning"):
-        print(f"\n{section}: mAP / F1")
+    for section in sys.argv[1:] or (
+        "descriptions",
+        "integration",
+        "snippets",
+        "other_sets",
+        "fine_tuning",
+        "no_labels",
+    ):
+        print(f"\n{section}")
         globals()[section]()

@@ -47,6 +47,19 @@ async def test_one_or_two_labels_need_no_threshold(labels, method):
     assert chosen(await tagger.tag(COINS)) == set()
 
 
+async def test_a_narrow_label_is_told_from_kin_that_are_no_labels():
+    tagger = Tagger.open(labels=["tabby cat", "Siamese cat", "Persian cat", "espresso", "cappuccino"], grids=())
+    assert [chosen(await tagger.tag(photo)) for photo in (CAT, COFFEE)] == [{"tabby cat"}, {"espresso"}]
+
+
+async def test_snow_raises_no_animal(shared):
+    coco = read_tagging(shared / "data/tagging/coco")
+    slopes = [image.path for image in coco.images if set(image.tags) == {"person", "skis"}][:2]
+    assert [chosen(each) async for each in Tagger.open(labels=LABELS, grids=()).stream(slopes)] == [
+        {"person", "snow"}
+    ] * 2
+
+
 @pytest.mark.parametrize("labels", [LABELS, None])
 async def test_blank_and_noise_images_get_no_tags(labels):
     assert [each.tags async for each in Tagger.open(labels=labels, grids=(2,)).stream([*EMPTY, NOISE])] == [()] * 4

@@ -1,45 +1,39 @@
 """The default method: at every patch of every snippet, a label is measured against everything else it might be."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from vocabfree.arrays import Floats, Indices, unit
 from vocabfree.encoder.base import Encoder, ImageVectors
-from vocabfree.naming.pool import SCALE
 from vocabfree.runtime.products import inner_products
 from vocabfree.tagging.class_vectors import labels_share
 from vocabfree.tagging.everyday import Everyday
+from vocabfree.tagging.kin import Kin
+from vocabfree.tagging.mixtures import Mixture, Mixtures, likelihoods
 from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend
 
-_PATCH_SCALE = 40  # from a cosine to a log likelihood; patches are noisier than the pooled vectors that encoders learn
 _KIND_WEIGHT = 0.15  # of each everyday kind of a label, beside its own 1
 _POOLED_WEIGHT = 0.15
 _SPREAD_WEIGHT = 0.1  # a patch's vector tells of its surroundings too, so what all patches share counts less
-_LEAST_RATIO, _MOST_LOG = 1e-8, 70  # within single precision
+_LEAST_RATIO = 1e-8  # within single precision
 
 # From evidence to log odds. The best of more snippets is higher by chance alone.
 _SLOPE, _EVEN_ODDS, _CHANCE = 2.3, 2.22, 0.2
 _HEAT_SLOPE, _EVEN_HEAT = 2.0, 2.5
 
-Mixture = Mapping[int, float]  # weights by row
-
 
 class Contest:
     """Each entrant, and the rivals as a whole, is a weighted sum of the likelihoods of some rows."""
 
-    def __init__(self, encoder: Encoder, rows: Floats, entrants: Sequence[Mixture], rivals: Mixture) -> None:
-        from scipy.sparse import csr_array
-
-        mixtures = [*entrants, rivals]
-        terms = [(place, *term) for place, mixture in enumerate(mixtures) for term in mixture.items()]
-        places, members, weights = zip(*terms, strict=True)
-        used, columns = np.unique(members, return_inverse=True)
-        self._products = encoder.products_with(rows[used])
-        self._mixtures = csr_array((weights, (places, columns)), dtype=np.float32)
+    def __init__(
+        self, encoder: Encoder, rows: Floats, entrants: Sequence[Mixture], rivals: Mixture, kin: Kin | None = None
+    ) -> None:
+        self._mixtures, self._kin = Mixtures(encoder, rows.__getitem__, [*entrants, rivals]), kin
 
     def score(self, vectors: ImageVectors, grids: Sequence[int]) -> Scores:
-        return self.score_with_rivals(vectors, grids)[0]
+        scores, _ = self.score_with_rivals(vectors, grids)
+        return self._kin.checked(vectors.pooled, scores) if self._kin else scores
 
     def score_with_rivals(
         self, vectors: ImageVectors, grids: Sequence[int], claimants: Indices | None = None
@@ -50,8 +44,7 @@ class Contest:
         """
         evidence, rivals = [], []
         for sums in self._sums(vectors):
-            claims = 1 if claimants is None else np.minimum(sums[:-1, 1:] / sums[claimants, 1:].max(axis=0), 1)
-            evidence.append(_evidence(sums[:-1] / sums[-1], claims))
+            evidence.append(_evidence(sums[:-1] / sums[-1], 1 if claimants is None else self._claims(sums, claimants)))
             rivals.append(sums[-1].copy())
         return _scores(evidence, grids), rivals
 
@@ -60,14 +53,20 @@ class Contest:
         ratios = np.array([sums[label, 1:] / sums[-1, 1:] for sums in self._sums(vectors)])
         return _HEAT_SLOPE * (blend(np.log(ratios).reshape(vectors.patches.shape[:-1]), grids) - _EVEN_HEAT)
 
+    def _claims(self, sums: Floats, claimants: Indices) -> Floats:
+        means = (
+            sums[:-1, 1:] / self._mixtures.totals[:-1, None]
+        )  # or the entrant with most kinds would claim every vague patch
+        return np.asarray(np.minimum(means / means[claimants].max(axis=0), 1))
+
     def _sums(self, vectors: ImageVectors) -> Iterator[Floats]:
         """(mixtures, points), a snippet at a time: all at once would take a gigabyte for thousands of labels."""
         for points in _points(vectors):
-            yield self._mixtures @ _likelihoods(self._products(points).T)
+            yield self._mixtures.at(points)
 
 
 def contest_of_labels(
-    encoder: Encoder, labels: Floats, everyday: Everyday, kinds: Sequence[Sequence[int]], push: Floats
+    encoder: Encoder, labels: Floats, everyday: Everyday, kinds: Sequence[Sequence[int]], push: Floats, kin: Kin
 ) -> Contest:
     """`kinds` are the everyday members under each label: a zebra is evidence of an animal."""
     first, share = len(everyday.members), labels_share(len(labels))
@@ -75,7 +74,7 @@ def contest_of_labels(
     # Pushing spreads the vectors out. Shrinking them back keeps the scale of their cosines.
     rows = np.concatenate([unit(pushed), labels]) * np.linalg.norm(pushed, axis=1).mean()
     rivals = everyday_rivals(everyday, 1 - share) | {first + each: share / len(labels) for each in range(len(labels))}
-    return Contest(encoder, rows, [_with_kinds(first + label, own) for label, own in enumerate(kinds)], rivals)
+    return Contest(encoder, rows, [_with_kinds(first + label, own) for label, own in enumerate(kinds)], rivals, kin)
 
 
 def everyday_rivals(everyday: Everyday, total: float) -> dict[int, float]:
@@ -91,7 +90,7 @@ def _with_kinds(row: int, kinds: Sequence[int]) -> Mixture:
 def score_latecomers(names: Floats, vectors: ImageVectors, grids: Sequence[int], rivals: Sequence[Floats]) -> Floats:
     """The log odds that these names would have had in a contest."""
     views = zip(_points(vectors), rivals, strict=True)
-    evidence = [_evidence(_likelihoods(inner_products(names, points)) / total) for points, total in views]
+    evidence = [_evidence(likelihoods(inner_products(names, points)) / total) for points, total in views]
     return _scores(evidence, grids).logits
 
 
@@ -100,13 +99,6 @@ def _points(vectors: ImageVectors) -> Iterator[Floats]:
     assert vectors.patches is not None
     for pooled, patches in zip(vectors.pooled, vectors.patches, strict=True):
         yield np.concatenate([pooled[None], patches.reshape(-1, len(pooled))])
-
-
-def _likelihoods(cosines: Floats) -> Floats:
-    """From (rows, points)."""
-    logs = np.multiply(cosines, _PATCH_SCALE, order="C")
-    logs[:, 0] = np.minimum(SCALE * cosines[:, 0], _MOST_LOG)
-    return np.asarray(np.exp(logs, out=logs), np.float32)
 
 
 def _evidence(ratios: Floats, claims: Floats | int = 1) -> Floats:

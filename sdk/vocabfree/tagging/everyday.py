@@ -56,11 +56,11 @@ class Everyday:
 def load_everyday(encoder: Encoder) -> Everyday:
     concepts = load_concepts()
     members = np.flatnonzero(concepts.rarities == 0).tolist()
-    if encoder.checkpoint.identity == DEFAULT.identity:
+    if _has_shipped_bank(encoder):
         return Everyday(concepts, members, concept_vectors(encoder, members))
 
     def build(folder: Path) -> None:
-        np.save(folder / "vectors.npy", concept_vectors(encoder, members))
+        np.save(folder / "vectors.npy", encoder.encode_texts(_texts(members)))
 
     version = hashlib.sha256(repr(_texts(members)).encode()).hexdigest()[:16]
     folder = cached_folder(f"{encoder.checkpoint.identity}/everyday-{version}", build)
@@ -71,9 +71,26 @@ def concept_vectors(encoder: Encoder, concepts: Sequence[int]) -> Floats:
     """From the shipped bank. Another encoder embeds just these, since given labels need few of the bank's names."""
     if not concepts:
         return np.empty((0, encoder.checkpoint.dimensions), np.float32)
-    if encoder.checkpoint.identity != DEFAULT.identity:
-        return encoder.encode_texts(_texts(concepts))
-    return load_bank(encoder).vectors[[_usual_views()[concept][0] for concept in concepts]]
+    if _has_shipped_bank(encoder):
+        return load_bank(encoder).vectors[[_usual_views()[concept][0] for concept in concepts]]
+    everyday = load_everyday(encoder)
+    vectors = dict(zip(everyday.members, everyday.vectors, strict=True))
+    if others := [concept for concept in concepts if concept not in vectors]:
+        vectors.update(zip(others, encoder.encode_texts(_texts(others)), strict=True))
+    return np.array([vectors[concept] for concept in concepts])
+
+
+@once_per_process
+def embedded_concepts(encoder: Encoder) -> dict[str, list[int]]:
+    """By realm, the concepts whose vectors cost nothing."""
+    concepts, by_realm = load_concepts(), dict[str, list[int]]()
+    for concept in range(len(concepts)) if _has_shipped_bank(encoder) else load_everyday(encoder).members:
+        by_realm.setdefault(concepts.realm(concept), []).append(concept)
+    return by_realm
+
+
+def _has_shipped_bank(encoder: Encoder) -> bool:
+    return encoder.checkpoint.identity == DEFAULT.identity
 
 
 def _texts(concepts: Sequence[int]) -> list[str]:

@@ -32,7 +32,7 @@ _BACKDROPS = {
     "body part",
     "clothing",
 }
-_BREADTH = 0.25  # for each e-fold of a family's names: people have many words for what they often see
+_BREADTH = 0.3  # for each e-fold of a family's names: people have many words for what they often see
 _KIND_MARGIN = 0.2  # by which a kind has to beat its basic name
 _TAUGHT = 1.0
 _RARE = -1.0

@@ -14,6 +14,7 @@ from vocabfree.images.sources import ImageSource
 from vocabfree.labels import label_key
 from vocabfree.tagging.contest import contest_of_labels
 from vocabfree.tagging.everyday import load_everyday
+from vocabfree.tagging.kin import Kin
 from vocabfree.tagging.paper import PaperScorer
 from vocabfree.tagging.prepared import Method, Prepared
 from vocabfree.tagging.relations import Relations
@@ -73,5 +74,7 @@ def given_labels(
     if method == "rcnn":
         return GivenLabels(labels, prepared, relations, PaperScorer(encoder, prepared.vectors))
     kinds = [everyday.under.get(each, []) if subclasses and each is not None else [] for each in relations.meanings]
-    contest = contest_of_labels(encoder, prepared.vectors, everyday, kinds, prepared.push)
+    contest = contest_of_labels(
+        encoder, prepared.vectors, everyday, kinds, prepared.push, Kin(encoder, relations.meanings)
+    )
     return GivenLabels(labels, prepared, relations, contest)
