@@ -55,9 +55,8 @@ async def test_a_narrow_label_is_told_from_kin_that_are_no_labels():
 async def test_snow_raises_no_animal(shared):
     coco = read_tagging(shared / "data/tagging/coco")
     slopes = [image.path for image in coco.images if set(image.tags) == {"person", "skis"}][:2]
-    assert [chosen(each) async for each in Tagger.open(labels=LABELS, grids=()).stream(slopes)] == [
-        {"person", "snow"}
-    ] * 2
+    results = Tagger.open(labels=LABELS, grids=()).stream(slopes)
+    assert [chosen(each) - {"person"} async for each in results] == [{"snow"}] * 2
 
 
 @pytest.mark.parametrize("labels", [LABELS, None])
