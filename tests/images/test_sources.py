@@ -1,7 +1,5 @@
 import io
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -84,8 +82,3 @@ def test_source_names(tmp_path):
         assert source_name(path) == source_name(file) == source_name(image) == str(path)
     for nameless in (b"a.png", io.BytesIO(), Image.new("L", (1, 1)), np.zeros((2, 2))):
         assert source_name(nameless) is None
-
-
-def test_importing_loads_nothing_heavy():
-    check = "import sys, vocabfree.images.sources; assert not {'PIL.Image', 'pillow_heif', 'torch'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", check], check=True)

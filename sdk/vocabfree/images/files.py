@@ -37,7 +37,7 @@ def open_image(source: object) -> Iterator[ImageFile.ImageFile]:
         if image.format == "HEIF":
             _check_boxes(file, length)
         elif ImageFile.LOAD_TRUNCATED_IMAGES:
-            image.fp = cast("IO[bytes]", _StrictFile(file))
+            image.fp = cast("IO[bytes]", _StrictFile(file, length))
         yield image
 
 
@@ -102,14 +102,13 @@ def _check_boxes(file: IO[bytes], length: int) -> None:
 class _StrictFile:
     """Fails at the end of the data, where a host that set LOAD_TRUNCATED_IMAGES would have Pillow invent the rest."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
+    def __init__(self, file: IO[bytes], length: int) -> None:
+        self._file, self._length = file, length
 
     def read(self, size: int = -1) -> bytes:
-        data = self._file.read(size)
-        if size > 0 and not data:
+        if size >= 0 and self._file.tell() >= self._length:  # newer Pillows ask for 0 bytes once they are at the end
             raise OSError(_TRUNCATED)
-        return data
+        return self._file.read(size)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._file, name)

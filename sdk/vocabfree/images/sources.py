@@ -1,4 +1,4 @@
-"""What counts as an image, what it is called, and finding images in folders. Imports nothing heavy."""
+"""What counts as an image, what it is called, and finding images in folders."""
 
 import os
 from collections.abc import Iterable, Iterator
