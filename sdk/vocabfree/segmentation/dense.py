@@ -74,7 +74,7 @@ class DenseHead:
             patches = self._encoder.encode_images(views, patches=True).patches
         assert patches is not None
         guides = [self._dino.patches(panel) for panel in panels(picture)]
-        return as_cells(patches, guides, is_wide=picture.width >= picture.height)
+        return as_cells(picture, patches, guides)
 
     def logits(self, picture: Image.Image, names: Sequence[str]) -> Floats:
         cells = self.cells(picture)

@@ -6,8 +6,8 @@ from PIL import Image
 from vocabfree.arrays import Floats
 
 _PIXELS = 60_000  # of the refined map
-_STEPS = (8, 4, 2, 6, 3, 1)  # the distance to the neighbours in each pass, in pixels
-_COLOUR_WIDTH = 14.0  # the distance in RGB levels over which a neighbour's weight falls by a factor of e
+_STEPS = (24, 12, 6, 3, 16, 8, 4, 2, 1)  # the distance to the neighbours in each pass, in pixels
+_COLOUR_WIDTH = 7.0  # the distance in RGB levels over which a neighbour's weight falls by a factor of e
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 

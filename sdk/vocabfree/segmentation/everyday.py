@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -13,9 +13,12 @@ from vocabfree.encoder.base import Encoder
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
 
+Form: TypeAlias = Literal["thing", "stuff", "plain"]
+
 FOLDER = Path(__file__).parent
 TEMPLATES = ("a photo of a {}", "a photo of the {}", "there is a {} in the scene")
 
+_FORMS: tuple[Form, ...] = ("thing", "stuff", "plain")  # by the number of tildes
 _PULL = 0.5  # of each look towards the mean of its name's looks
 
 
@@ -26,7 +29,7 @@ class Entry(NamedTuple):
     coarse: str
     looks: dict[str, Floats]
     parts: dict[str, Floats] = {}  # noqa: RUF012  # they extend its region, but are no evidence that it is there
-    is_stuff: bool = False
+    form: Form = "thing"
     prior: float = 0.0
 
 
@@ -34,7 +37,7 @@ class _Line(NamedTuple):
     coarse: str
     looks: list[str]  # its name is the first
     parts: list[str]
-    is_stuff: bool
+    form: Form
 
 
 def embed_names(encoder: Encoder, names: Sequence[str], templates: Sequence[str] = TEMPLATES) -> Floats:
@@ -49,10 +52,10 @@ def load_everyday(encoder: Encoder) -> list[Entry]:
     folder = FOLDER if shipped else cached_folder(Path(name).stem, lambda draft: write_vectors(encoder, draft))
     vectors = dict(zip(_names(), np.load(folder / name).astype(np.float32), strict=True))
     entries = []
-    for coarse, looks, parts, is_stuff in _lines():
+    for coarse, looks, parts, form in _lines():
         own = np.stack([vectors[look] for look in looks])
         pulled = dict(zip(looks, unit((1 - _PULL) * own + _PULL * unit(own.mean(axis=0))), strict=True))
-        entries.append(Entry(looks[0], coarse, pulled, {part: vectors[part] for part in parts}, is_stuff))
+        entries.append(Entry(looks[0], coarse, pulled, {part: vectors[part] for part in parts}, form))
     return entries
 
 
@@ -78,6 +81,6 @@ def _lines() -> Iterator[_Line]:
     for line in (FOLDER / "everyday.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith(" "):
             looks, _, parts = line.partition("/")
-            yield _Line(coarse, listed(looks), listed(parts), "~" in looks)
+            yield _Line(coarse, listed(looks), listed(parts), _FORMS[looks.count("~")])
         elif not line.startswith("#"):
             coarse = line

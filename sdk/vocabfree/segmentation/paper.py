@@ -50,7 +50,7 @@ class _PaperMethod(Method):
     async def _name(self, namer: Namer, vectors: Floats) -> tuple[list[str], Floats]:
         """A name and a score for each vector."""
         if self.labels:
-            entries = [entry._replace(is_stuff=False) for entry in await self._given(namer)]
+            entries = await self._given(namer)
             shares = softmax(await in_thread("segmenting", logits_of, vectors, entries))
             return [entries[each].name for each in shares.argmax(axis=1)], shares.max(axis=1)
         namings = await (await _cased_or_bank(namer)).name(vectors, remember=False)

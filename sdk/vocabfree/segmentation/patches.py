@@ -6,16 +6,20 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
+from scipy.spatial.distance import cdist
 
 from vocabfree.arrays import Floats, Pixels, softmax, unit
 
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the picture
 
-GRID = 24  # cells along each side of a panel
+GRID = 28  # cells along each side of a panel
 
 _TILE = 0.5625  # of a panel's side, so that the four tiles overlap
 _PANEL_SHAPE, _MOST_PANELS = 1.4, 6
 _AFFINITY_WIDTH = 0.1  # the gap in cosine over which two cells' affinity falls by a factor of e
+_COLOUR_WIDTH = 40  # the same, for the distance between their colours in RGB levels
+_PLAIN_WIDTH = 4  # the same, for plainness and the deviation of the grey levels in a cell
+_PIXELS_A_CELL = 8
 _AGREEMENT_WEIGHT = 8
 _MIXES = 2
 _CENTRING = 0.3
@@ -32,6 +36,7 @@ class Cells(NamedTuple):
     shape: tuple[int, int]  # rows and columns
     vectors: Floats  # (cells, dimensions), to be compared with texts
     affinities: Floats  # (cells, cells): each row sums to 1, and is highest on the cell's own object
+    plainness: Floats  # (cells,): near 1 where the picture has no detail, and near 0 elsewhere
 
 
 def cut_boxes(picture: Image.Image, boxes: Sequence[Box], size: tuple[int, int]) -> list[Pixels]:
@@ -54,17 +59,29 @@ def cut_views(picture: Image.Image, size: tuple[int, int]) -> list[Pixels]:
     return [view for panel in panels(picture) for view in cut_boxes(panel, VIEWS, size)]
 
 
-def as_cells(patches: Floats, guides: Sequence[Floats], *, is_wide: bool) -> Cells:
+def as_cells(picture: Image.Image, patches: Floats, guides: Sequence[Floats]) -> Cells:
     """`patches` are the encoder's for `cut_views`, and `guides` are DINO's for each panel."""
-    guide = np.concatenate(guides, axis=int(is_wide))
-    stitched = np.concatenate([_stitched(views) for views in np.split(patches, len(guides))], axis=int(is_wide))
+    along = int(picture.width >= picture.height)
+    guide = np.concatenate(guides, axis=along)
+    stitched = np.concatenate([_stitched(views) for views in np.split(patches, len(guides))], axis=along)
     vectors, flat = stitched.reshape(-1, stitched.shape[-1]), guide.reshape(-1, guide.shape[-1])
-    affinities = _trusting(softmax(flat @ flat.T / _AFFINITY_WIDTH), vectors)
+    shape = guide.shape[0], guide.shape[1]
+    colours, plainness = _surfaces(picture, *shape)
+    likeness = flat @ flat.T / _AFFINITY_WIDTH - cdist(colours, colours).astype(np.float32) / _COLOUR_WIDTH
+    affinities = _trusting(softmax(likeness), vectors)
     for _ in range(_MIXES):
         vectors = affinities @ vectors
     vectors = unit(vectors)
     # What every cell has in common is the scene, which would otherwise name all of them.
-    return Cells((guide.shape[0], guide.shape[1]), vectors - _CENTRING * vectors.mean(axis=0), affinities)
+    return Cells(shape, vectors - _CENTRING * vectors.mean(axis=0), affinities, affinities @ plainness)
+
+
+def _surfaces(picture: Image.Image, rows: int, columns: int) -> tuple[Floats, Floats]:
+    """Each cell's mean colour and plainness."""
+    small = picture.resize((columns * _PIXELS_A_CELL, rows * _PIXELS_A_CELL), Image.Resampling.BOX)
+    greys = np.asarray(small.convert("L"), np.float32).reshape(rows, _PIXELS_A_CELL, columns, _PIXELS_A_CELL)
+    colours = np.asarray(small.reduce(_PIXELS_A_CELL), np.float32).reshape(-1, 3)
+    return colours, np.exp(-greys.std(axis=(1, 3)).ravel() / _PLAIN_WIDTH)
 
 
 def _trusting(affinities: Floats, vectors: Floats) -> Floats:

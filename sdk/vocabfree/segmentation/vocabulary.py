@@ -14,9 +14,8 @@ from vocabfree.segmentation.everyday import Entry, load_everyday
 
 # These realms describe a whole scene, or what a region is made of. The everyday list has their regions.
 _SCENES = {"activity", "room", "landscape", "sky", "building", "structure", "texture", "material", "no subject"}
-_OF_A_PERSON = {"clothing", "body part"}
-_COMMON_PRIOR = -1.0
-_PROPOSED_PRIOR = 0.0
+_WHOLES = {"clothing": "person", "body part": "person", "part": "vehicle"}  # between realms
+_COMMON_PRIOR = -1.0  # until the classifier sees it too
 _LEAST_MASS = 0.3  # of a view's evidence, for a name to be proposed
 _LEAST_SHARE_UNBANKED = 0.01
 
@@ -34,7 +33,7 @@ def standing_entries(encoder: Encoder, bank: Bank) -> list[Entry]:
     common = {}
     for concept in np.flatnonzero(concepts.rarities == 0).tolist():
         name, realm = concepts.names[concept], concepts.realm(concept)
-        if len(concepts.chain(concept)) == 2 and name_key(name) not in known and realm not in _SCENES | _OF_A_PERSON:
+        if len(concepts.chain(concept)) == 2 and name_key(name) not in known and realm not in {*_SCENES, *_WHOLES}:
             common[name] = Entry(name, realm, {name: bank.vectors[bank.rows[concept, 0]]}, prior=_COMMON_PRIOR)
     return [*entries, *common.values()]
 
@@ -53,9 +52,9 @@ def vocabulary_of(standing: Sequence[Entry], pools: Sequence[Pool], excluded: Co
             best = np.where(pool.steps[member] >= 0, pool.logits, -np.inf).argmax()
             owner = name.text if name.is_label else owners.get(name.text, name.text)
             entry = entries.get(owner, Entry(owner, coarse, {}))
-            if not entry.looks or entry.prior < _PROPOSED_PRIOR:
+            if not entry.looks or entry.prior < 0:
                 looks = entry.looks | {pool.names[best].text: pool.vectors[best]}
-                entries[owner] = entry._replace(looks=looks, prior=_PROPOSED_PRIOR)
+                entries[owner] = entry._replace(looks=looks, prior=0)
             if standing and (name.is_label or is_new):
                 taught.append(owner)
     allowed = {name: entry for name, entry in entries.items() if name_key(name) not in excluded}
@@ -63,9 +62,12 @@ def vocabulary_of(standing: Sequence[Entry], pools: Sequence[Pool], excluded: Co
 
 
 def with_parts_in_wholes(chosen: Sequence[Entry]) -> list[Entry]:
-    """A coat is a region of its own only if nobody wears it."""
-    parts = {look: vector for entry in chosen if entry.coarse in _OF_A_PERSON for look, vector in entry.looks.items()}
-    if not any(entry.name == "person" for entry in chosen):
-        return list(chosen)
-    wholes = [entry for entry in chosen if entry.coarse not in _OF_A_PERSON]
-    return [entry._replace(parts=entry.parts | parts) if entry.name == "person" else entry for entry in wholes]
+    """A coat is a region of its own only if nobody wears it, and a mudguard only if there is no vehicle."""
+    present = {entry.coarse for entry in chosen}
+    parts = [entry for entry in chosen if _WHOLES.get(entry.coarse) in present]
+
+    def with_parts(whole: Entry) -> Entry:
+        own = [part for part in parts if _WHOLES[part.coarse] == whole.coarse]
+        return whole._replace(parts=whole.parts | {name: vector for part in own for name, vector in part.looks.items()})
+
+    return [with_parts(entry) for entry in chosen if _WHOLES.get(entry.coarse) not in present]
