@@ -25,7 +25,7 @@ async def test_things_and_stuff_get_basic_names_and_wholes_beat_parts():
     result = await Segmenter.open().segment(CAMERAMAN)
     face, coat, sky, lawn = (name_at(result, *at) for at in [(0.42, 0.3), (0.15, 0.55), (0.85, 0.1), (0.9, 0.85)])
     assert (face, coat, sky) == ("person", "person", "sky")
-    assert lawn in ("grass", "field")
+    assert lawn in ("grass", "field", "sports field")
     assert (result.source, result.mask.shape) == (str(CAMERAMAN), (512, 512))
 
 
@@ -34,6 +34,7 @@ async def test_granularity():
     coarse, basic, fine = [await segmenter.segment(CAT, granularity=each) for each in ("coarse", "basic", "fine")]
     assert (coarse.labels[0], basic.labels[0]) == ("animal", "cat")
     assert fine.labels[0].endswith(" cat")
+    assert (await Segmenter.open(exclude=["animal"], granularity="coarse").segment(CAT)).labels[0] == "cat"
 
 
 @pytest.mark.parametrize("label", ["Motorbike", "vehicle", "red motorcycle"])

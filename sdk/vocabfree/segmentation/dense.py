@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Floats
+from vocabfree.bank.concepts import name_key
 from vocabfree.encoder.base import Encoder
 from vocabfree.encoder.dino import load_dino
 from vocabfree.errors import ModelError
@@ -38,7 +39,10 @@ class DenseMethod(Method):
             return Painting.of_one(NO_NAME)
         entries, shares = await in_thread("segmenting", _regions, namer.engine.encoder, seen, vocabulary)
         granularity = None if self.labels else namer.settings.granularity
-        names = [entry.coarse if granularity == "coarse" else entry.name for entry in entries]
+        names = [entry.name for entry in entries]
+        if granularity == "coarse":
+            excluded = await _excluded(namer)
+            names = [entry.name if name_key(entry.coarse) in excluded else entry.coarse for entry in entries]
         if granularity == "fine":
             names, shares = await name_finely(namer, seen.kept, entries, shares)
         return Painting.of_shares(names, shares)
@@ -53,8 +57,7 @@ class DenseMethod(Method):
         standing = await self._standing(namer)
         if self.labels:
             return Vocabulary(standing, [])
-        excluded = excluded_keys(namer.settings.exclude, await namer.engine.bank() if namer.settings.bank else None)
-        return await in_thread("segmenting", vocabulary_of, standing, await namer.pools(views), excluded)
+        return await in_thread("segmenting", vocabulary_of, standing, await namer.pools(views), await _excluded(namer))
 
 
 class DenseHead:
@@ -79,12 +82,17 @@ class DenseHead:
     def logits(self, picture: Image.Image, names: Sequence[str]) -> Floats:
         cells = self.cells(picture)
         entries, shares = assign(cells, given_entries(self._encoder, tuple(names), False, None))
-        planes = np.zeros((len(names), *(refined := _planes(cells, shares, picture)).shape[1:]), np.float32)
+        refined = _planes(cells, shares, picture)
+        planes = np.zeros((len(names), *refined.shape[1:]), np.float32)
         np.add.at(planes, [names.index(entry.name) for entry in entries], refined)
-        return np.log(planes.clip(1e-9))
+        return np.log(planes.clip(1e-9), out=planes)
 
 
 load_head = once_per_process(DenseHead)
+
+
+async def _excluded(namer: Namer) -> set[str]:
+    return excluded_keys(namer.settings.exclude, await namer.engine.bank() if namer.settings.bank else None)
 
 
 def _regions(encoder: Encoder, seen: Seen[Image.Image], vocabulary: Vocabulary) -> tuple[list[Entry], Floats]:

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from scipy import ndimage
 
 from vocabfree.arrays import Floats, Pixels
 from vocabfree.naming.pool import Pool
@@ -37,6 +36,8 @@ async def name_finely(
 
 def _pieces(picture: Image.Image, shares: Floats, size: tuple[int, int]) -> tuple[list[int], Floats, list[Pixels]]:
     """For each large piece: its region, its plane and its crop. A crumb goes with its region's nearest piece."""
+    from scipy import ndimage
+
     winners = shares.argmax(axis=0)
     owners, planes, crops = [], [], []
     for owner in np.unique(winners).tolist():
@@ -53,6 +54,8 @@ def _pieces(picture: Image.Image, shares: Floats, size: tuple[int, int]) -> tupl
 
 
 def _faded(picture: Image.Image, inside: NDArray[np.bool_], size: tuple[int, int]) -> Pixels:
+    from scipy import ndimage
+
     fade = Image.fromarray(np.where(ndimage.binary_dilation(inside, iterations=3), 0, 255 * _FADE).astype(np.uint8))
     grey = Image.new("RGB", picture.size, "gray")
     return around(Image.composite(grey, picture, fade.resize(picture.size, Image.Resampling.BILINEAR)), inside, size)

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
 from vocabfree.arrays import Floats
 from vocabfree.segmentation.drawing import Mask, resize_mask
@@ -38,9 +37,9 @@ def enlarge(painting: Painting, size: tuple[int, int], labels: Sequence[str] | N
     """`labels` fixes the mask's values. Without it they go by area."""
     small_areas = np.bincount(painting.indices.ravel(), minlength=len(painting.names))
     small_scores = np.bincount(painting.indices.ravel(), painting.scores.ravel(), len(painting.names))
-    used = np.flatnonzero(small_areas)
+    used = np.flatnonzero(small_areas).tolist()
     names = list(labels or dict.fromkeys(painting.names[each] for each in used))
-    values = np.zeros(len(painting.names), np.uint8 if len(names) <= 256 else np.uint16)
+    values: Mask = np.zeros(len(painting.names), np.uint8 if len(names) <= 256 else np.uint16)
     values[used] = [names.index(painting.names[each]) for each in used]
     if painting.shares is None:
         mask = np.array(resize_mask(values[painting.indices], size))
@@ -90,6 +89,8 @@ def _strongest(shares: Floats, values: Mask, size: tuple[int, int]) -> Mask:
 
 
 def _boxes(mask: Mask, count: int) -> dict[int, tuple[int, int, int, int]]:
+    from scipy import ndimage
+
     spans = ndimage.find_objects(np.add(mask, 1, dtype=np.min_scalar_type(count)), count)  # it skips the value 0
     return {
         value: (span[1].start, span[0].start, span[1].stop, span[0].stop) for value, span in enumerate(spans) if span

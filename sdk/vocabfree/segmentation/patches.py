@@ -6,7 +6,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image
-from scipy.spatial.distance import cdist
 
 from vocabfree.arrays import Floats, Pixels, softmax, unit
 
@@ -61,6 +60,8 @@ def cut_views(picture: Image.Image, size: tuple[int, int]) -> list[Pixels]:
 
 def as_cells(picture: Image.Image, patches: Floats, guides: Sequence[Floats]) -> Cells:
     """`patches` are the encoder's for `cut_views`, and `guides` are DINO's for each panel."""
+    from scipy.spatial.distance import cdist  # slow to import
+
     along = int(picture.width >= picture.height)
     guide = np.concatenate(guides, axis=along)
     stitched = np.concatenate([_stitched(views) for views in np.split(patches, len(guides))], axis=along)

@@ -44,7 +44,8 @@ def vocabulary_of(standing: Sequence[Entry], pools: Sequence[Pool], excluded: Co
     owners = {look: entry.name for entry in standing for look in entry.looks} | {name: name for name in entries}
     taught = []
     for pool in pools:
-        for member in np.flatnonzero(pool.masses >= _LEAST_MASS if standing else pool.shares >= _LEAST_SHARE_UNBANKED):
+        is_seen = pool.masses >= _LEAST_MASS if standing else pool.shares >= _LEAST_SHARE_UNBANKED
+        for member in np.flatnonzero(is_seen).tolist():
             chain, name = pool.chain(member), pool.names[member]
             coarse, is_new = pool.names[chain[-1]].text, name.concept is None
             if not (name.is_label or is_new or (len(chain) == 2 and coarse not in _SCENES)):

@@ -89,7 +89,7 @@ class Segmenter(Task[_SegmenterSettings, Image.Image, Segmentation]):
         settings = self._settings
         if settings.method == "candidates":
             return Candidates(settings.labels, settings.other, settings.segmenter)
-        methods = {"default": DenseMethod, "densecased": DenseCased, "sam": SamCased}
+        methods: dict[str, type[Method]] = {"default": DenseMethod, "densecased": DenseCased, "sam": SamCased}
         return methods[settings.method](settings.labels, settings.other)
 
     async def _look(self, namer: Namer) -> Look[Image.Image]:
