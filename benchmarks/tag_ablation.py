@@ -6,11 +6,12 @@
 import os
 import sys
 import time
+from itertools import islice
 
 import anyio
 
-from tag_sets import prepared, tagged, vectors
-from vocabfree import Tagger
+from tag_sets import DATA, prepared, tagged, vectors
+from vocabfree import InMemoryStore, Tagger, read_captions
 from vocabfree.evaluation import FoundTagMetrics, TaggingMetrics
 from vocabfree.tagging.fitting import Example, fit_corrections
 from vocabfree.tasks.tag_finding import find_tags
@@ -43,6 +44,9 @@ def descriptions() -> None:
         row(f"+ {kind}", describe=[kind])
     row("+ synonyms and subclasses", describe=["synonyms", "subclasses"])
     row("+ all five", describe=["synonyms", "attributes", "subclasses", "superclasses", "scenes"])
+    store, captions = InMemoryStore(), read_captions(DATA / "captions/coco_captions_train2017_sample.csv.gz")
+    anyio.run(Tagger.open(store=store).add_captions, islice(captions, 1000))
+    row("+ 1,000 captions of other photos", describe=["captions"], store=store)
 
 
 def integration() -> None:

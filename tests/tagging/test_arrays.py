@@ -63,7 +63,7 @@ def test_the_papers_aggregation_patch_by_patch():
         overall = (pooled[0] @ label + (pooled[1:] @ label).max()) / 2
         local = np.array([(patches[0, i // 2, i % 2] @ label + (patches[1 + i] @ label).max()) / 2 for i in range(4)])
         expected.append(20 * (overall + np.average(local, weights=np.exp(local / 0.05))) / 2)
-    logits = PaperScorer(StandIn(), labels).score(ImageVectors(pooled, patches), (1, 2)).logits
+    logits = PaperScorer(StandIn(), labels, alike(9, 3)).score(ImageVectors(pooled, patches), (1, 2)).logits
     assert np.corrcoef(logits, expected)[0, 1] == pytest.approx(1, abs=1e-6)
 
 

@@ -39,10 +39,10 @@ async def test_synonyms_can_stay_apart_and_labels_can_be_excluded():
     assert chosen(await tagger.tag(MOTORCYCLE)) == {"motorcycle", "motorbike"}
 
 
-@pytest.mark.parametrize("method", ["default", "rcnn"])
+@pytest.mark.parametrize("options", [{}, {"method": "rcnn"}, {"method": "rcnn", "integration": "mean"}])
 @pytest.mark.parametrize("labels", [["cat"], ["dog"], ["cat", "dog"], ["cat", "animal"]])
-async def test_one_or_two_labels_need_no_threshold(labels, method):
-    tagger = Tagger.open(labels=labels, grids=(), method=method)
+async def test_one_or_two_labels_need_no_threshold(labels, options):
+    tagger = Tagger.open(labels=labels, grids=(), **options)
     assert chosen(await tagger.tag(CAT)) == set(labels) - {"dog"}
     assert chosen(await tagger.tag(COINS)) == set()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats
+from vocabfree.arrays import Floats, unit
 from vocabfree.bank.concepts import name_key
 from vocabfree.encoder.base import Encoder, ImageVectors
 from vocabfree.errors import SettingsError
@@ -72,7 +72,8 @@ def given_labels(
     everyday = load_everyday(encoder)
     relations = Relations(labels, everyday.concepts if bank else None)
     if method == "rcnn":
-        return GivenLabels(labels, prepared, relations, PaperScorer(encoder, prepared.vectors))
+        rivals = unit(everyday.vectors[everyday.rivals] - prepared.push)
+        return GivenLabels(labels, prepared, relations, PaperScorer(encoder, prepared.vectors, rivals))
     kinds = [everyday.under.get(each, []) if subclasses and each is not None else [] for each in relations.meanings]
     contest = contest_of_labels(
         encoder, prepared.vectors, everyday, kinds, prepared.push, Kin(encoder, relations.meanings)

@@ -6,6 +6,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats, softmax
 from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.tagging.class_vectors import centroid
 from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend, by_grid, stitch
 
 _TEMPERATURE = 0.05
@@ -14,8 +15,10 @@ _SLOPE, _EVEN_ODDS = 2.0, 2.5  # the paper only ranks: these turn its score into
 
 
 class PaperScorer:
-    def __init__(self, encoder: Encoder, labels: Floats) -> None:
+    def __init__(self, encoder: Encoder, labels: Floats, rivals: Floats) -> None:
         self._products = encoder.products_with(labels)
+        # Cosines grow as the pair loss spreads the classes out, and the threshold has to follow.
+        self._spread = float(np.linalg.norm(labels - centroid(labels, rivals), axis=1).mean())
 
     def score(self, vectors: ImageVectors, grids: Sequence[int]) -> Scores:
         overall = best_of_each_grid(self._products(vectors.pooled), grids)
@@ -24,10 +27,13 @@ class PaperScorer:
         ]
         places = np.mean(maps, axis=0).reshape(-1, len(overall.logits)).T
         local = (softmax(places / _TEMPERATURE) * places).sum(axis=1)
-        return overall._replace(logits=_log_odds((overall.logits + local) / 2))
+        return overall._replace(logits=self._log_odds((overall.logits + local) / 2))
 
     def heat(self, vectors: ImageVectors, grids: Sequence[int], label: int) -> Floats:
-        return _log_odds(blend(self._maps(vectors)[..., label], grids))
+        return self._log_odds(blend(self._maps(vectors)[..., label], grids))
+
+    def _log_odds(self, cosines: Floats) -> Floats:
+        return np.asarray(_SLOPE * (_SCALE * cosines / self._spread - _EVEN_ODDS), np.float32)
 
     def _maps(self, vectors: ImageVectors) -> Floats:
         assert vectors.patches is not None
@@ -38,7 +44,3 @@ class PaperScorer:
 def _max_pool(stitched: Floats, window: int) -> Floats:
     rows, columns, labels = stitched.shape
     return np.asarray(stitched.reshape(rows // window, window, columns // window, window, labels).max(axis=(1, 3)))
-
-
-def _log_odds(cosines: Floats) -> Floats:
-    return _SLOPE * (_SCALE * cosines - _EVEN_ODDS)

@@ -16,14 +16,14 @@ from vocabfree.tagging.class_vectors import centroid
 
 _PROMPT = "a photo of a {}."
 _TOKENS = 4
-_EPOCHS, _RATE, _BATCH = 20, 0.02, 16
+_EPOCHS, _RATE, _BATCH = 20, 0.3, 16
 
 
 def learn_names(checkpoint: Checkpoint, labels: Sequence[str], means: Floats, rivals: Floats, gamma: float) -> Floats:
     """The vector of "a photo of a [tokens]." for each label, under the distance and pair losses.
 
     The distance to all of a label's descriptions is, up to a constant, the distance to their mean. The paper starts
-    from random tokens and takes 600 steps; starting from the name's own needs far fewer.
+    from random tokens and takes 600 steps; this starts from the name's own and takes 20, each over all the labels.
     """
     tokenizer, model, lock = _text_tower(checkpoint)
     embedding: Any = next(module for name, module in model.named_modules() if name.endswith("token_embedding"))

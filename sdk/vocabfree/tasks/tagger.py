@@ -171,14 +171,15 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
     async def _given(self, namer: Namer) -> GivenLabels:
         if self.labels is None:
             raise SettingsError("This tagger has no labels to fit or save. Open it with labels=.")
-        encoder = namer.engine.encoder
+        encoder, described = namer.engine.encoder, self._described
         if self._fixed:
             space, prepared = self._fixed
             if space.identity != encoder.checkpoint.identity:
                 raise SettingsError(f"This tagger was saved with the model {space.model!r}. Give that as model=.")
-            return await ready(encoder, self._settings, prepared)
+            if described is None or described[1].prepared is not prepared:
+                described = self._described = 0, await ready(encoder, self._settings, prepared)
+            return described[1]
         captions = await caption_count(namer) if "captions" in self._settings.kinds else 0
-        described = self._described
         if described is None or described[0] != captions:
             described = self._described = captions, await prepare_labels(namer, self._settings, captions)
         return described[1]
