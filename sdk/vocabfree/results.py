@@ -13,8 +13,13 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, arbitrary_types_allowed=True)
 
 
+def _escaped(path: str) -> str:
+    """A file name that is not UTF-8 holds lone surrogates, which pydantic cannot write."""
+    return path.encode(errors="backslashreplace").decode()
+
+
 class Item(Frozen):
-    source: str | None = None
+    source: Annotated[str, PlainSerializer(_escaped, when_used="json")] | None = None
     """The image's path as it was given, or None if it has none."""
     index: int = 0
     """The image's position in its stream or collection."""
@@ -28,7 +33,7 @@ class Item(Frozen):
 class Failure(Item):
     """An image of a stream or a collection that could not be read."""
 
-    error: Annotated[ImageError, PlainSerializer(str, return_type=str)]
+    error: Annotated[ImageError, PlainSerializer(lambda error: _escaped(str(error)), return_type=str)]
 
 
 class Result(Item):

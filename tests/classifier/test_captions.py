@@ -154,3 +154,9 @@ async def test_a_copy_has_everything_and_resumes(tmp_path):
     assert [(await copy_store(tmp_path / "a", target)).records for _ in range(2)] == [2, 0]
     async with Classifier.open(store=target, namespace="shop") as copy:
         assert [each.label async for each in copy.stream([MOTORCYCLE, CAT])] == [BIKE.label, "Chelsea"]
+
+
+async def test_names_that_the_bank_has_are_not_encoded(spacy_model, encoded):
+    name_vectors._cache.clear()
+    await Classifier.open().add_captions("a cat and a flux capacitor")
+    assert encoded == ["a photo of a flux capacitor", "a cat and a flux capacitor"]

@@ -1,13 +1,14 @@
 """The real model on real photos."""
 
 import json
+import os
 
 import numpy as np
 import pydantic
 import pytest
 
 from photos import ASTRONAUT, CAMERAMAN, CAT, COFFEE, MOTORCYCLE, SAME_MOTORCYCLE, resaved
-from vocabfree import Classifier, Failure, ImageNotFoundError, SettingsError
+from vocabfree import Classification, Classifier, Failure, ImageNotFoundError, SettingsError
 from vocabfree.evaluation import read_mask, read_segmentation
 
 pytestmark = pytest.mark.anyio
@@ -102,3 +103,12 @@ def test_a_wrong_argument_is_named(arguments):
 async def test_with_no_bank_and_no_captions_the_error_says_so(arguments):
     with pytest.raises(SettingsError, match="no captions"):
         await Classifier.open(**arguments).classify(CAT)
+
+
+def test_a_file_name_that_is_not_utf8_serialises():
+    source = os.fsdecode(b"caf\xe9.jpg")
+    for item in (
+        Classification(source=source, label="cat", score=1, confident=True),
+        Failure(source=source, error=ImageNotFoundError(source)),
+    ):
+        assert json.loads(item.model_dump_json())["source"] == r"caf\udce9.jpg"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from vocabfree.arrays import Floats, Indices
-from vocabfree.bank.concepts import DATA, Concepts, load_concepts
+from vocabfree.arrays import Floats, Indices, unit
+from vocabfree.bank.concepts import DATA, Concepts, load_concepts, name_key
 from vocabfree.bank.shards import read_shard, write_shard
 from vocabfree.encoder.base import Encoder
 from vocabfree.encoder.checkpoint import DEFAULT
@@ -36,6 +36,16 @@ class Bank:
     rows: Indices  # (concepts, most rows): each concept's rows, padded with its first
     priors: Floats  # the log prior of each row
     similarities: Callable[[Floats], Floats]  # from (n, dimensions) to (n, rows), on the encoder's device
+
+    def vectors_named(self, names: Sequence[str]) -> dict[str, Floats]:
+        """For those that are a concept's own name, the mean of its rows. A synonym's vector is not in the bank."""
+        concepts = self.concepts
+        return {
+            name: unit(self.vectors[np.unique(self.rows[concept])].mean(axis=0))
+            for name in names
+            for concept in concepts.find(name)[:1]
+            if name_key(concepts.names[concept]) == name_key(name)
+        }
 
     @cached_property
     def blanks(self) -> Indices:

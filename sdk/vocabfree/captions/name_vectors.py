@@ -8,8 +8,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats, unit
-from vocabfree.bank.concepts import fill
+from vocabfree.arrays import Floats
 from vocabfree.stores.protocol import Record, Shelf, Store, record_id
 
 EncodeTexts: TypeAlias = Callable[[list[str]], Awaitable[Floats]]
@@ -21,11 +20,14 @@ _cache_lock = threading.Lock()
 
 
 class NameVectors:
-    """A name's vector is the mean over the templates. Its record holds no text, and goes when its domain does."""
+    """A name's record holds no text, and goes when its domain does.
 
-    def __init__(self, store: Store, namespace: str, encoder: str, encode: EncodeTexts, templates: Sequence[str]):
+    `encode` gives names their vectors, and `recipe` tells those from the vectors that other recipes give.
+    """
+
+    def __init__(self, store: Store, namespace: str, encoder: str, encode: EncodeTexts, recipe: Sequence[str]):
         self._store, self._shelf = store, Shelf(namespace, "names")
-        self._encoder, self._encode, self._templates = encoder, encode, tuple(templates)
+        self._encoder, self._encode, self._recipe = encoder, encode, tuple(recipe)
 
     async def get(self, names: Collection[DomainName]) -> dict[str, Floats]:
         vectors = self._cached(names)
@@ -35,19 +37,15 @@ class NameVectors:
 
     async def keep(self, names: Collection[DomainName]) -> dict[str, Floats]:
         """See that the store has them, if it can be written to."""
-        ids = {pair: record_id(*pair, *self._templates) for pair in names}
+        ids = {pair: record_id(*pair, *self._recipe) for pair in names}
         stored = await self._store.get(self._shelf, list(ids.values()))
         absent = [pair for pair in ids if ids[pair] not in stored]
         vectors = self._cached(absent)
         for (_, name), each in ids.items():
             if each in stored and (vector := stored[each].vector) is not None:
                 vectors[name] = vector
-        new = list(dict.fromkeys(name for _, name in absent if name not in vectors))
-        if new:
-            encoded = await self._encode([fill(template, name) for name in new for template in self._templates])
-            vectors.update(
-                zip(new, unit(encoded.reshape(len(new), len(self._templates), -1).mean(axis=1)), strict=True)
-            )
+        if new := list(dict.fromkeys(name for _, name in absent if name not in vectors)):
+            vectors.update(zip(new, await self._encode(new), strict=True))
         if absent and await self._store.writable():
             await self._store.put(self._shelf, [Record(ids[d, name], vectors[name], domain=d) for d, name in absent])
         return self._remember(vectors)
@@ -56,7 +54,7 @@ class NameVectors:
         found = {}
         with _cache_lock:
             for _, name in names:
-                if (key := (self._encoder, self._templates, name)) in _cache:
+                if (key := (self._encoder, self._recipe, name)) in _cache:
                     _cache.move_to_end(key)
                     found[name] = _cache[key].astype(np.float32)
         return found
@@ -65,7 +63,7 @@ class NameVectors:
         """Rounds them as a store may, so that a result does not depend on where a vector came from."""
         halves = {name: vector.astype(np.float16) for name, vector in vectors.items()}
         with _cache_lock:
-            _cache.update({(self._encoder, self._templates, name): half for name, half in halves.items()})
+            _cache.update({(self._encoder, self._recipe, name): half for name, half in halves.items()})
             while len(_cache) > _CACHED_NAMES:
                 _cache.popitem(last=False)
         return {name: half.astype(np.float32) for name, half in halves.items()}

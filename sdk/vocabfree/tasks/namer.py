@@ -1,16 +1,18 @@
 """From vectors to names, with the bank, the captions and the label memory of one task object."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import repeat
 from typing import Literal, TypeAlias
 
 import numpy as np
 
-from vocabfree.arrays import Floats
-from vocabfree.bank.concepts import name_key
+from vocabfree.arrays import Floats, unit
+from vocabfree.bank.concepts import fill, name_key
 from vocabfree.bank.load import Bank
 from vocabfree.captions.corpus import Corpus
 from vocabfree.captions.name_vectors import NameVectors
+from vocabfree.encoder.checkpoint import DEFAULT
 from vocabfree.errors import SettingsError
 from vocabfree.naming.choose import Decision, Naming, describe, mentioned
 from vocabfree.naming.gather import gather
@@ -25,7 +27,7 @@ from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, nearest_fir
 
 Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
 
-_BLANKS = ("blank image", "solid color background", "random noise", "black screen")  # in place of the bank's
+_BLANKS = ("blank image", "black image", "white image", "static noise", "color noise")  # for when the bank is left out
 _TEMPLATES: dict[Recipe, tuple[str, ...]] = {
     "default": ("a photo of a {}",),
     "cased": ("{}",),
@@ -38,7 +40,10 @@ class Namer:
         self.engine, self.store, self.shelves, self.settings = engine, store, shelves, settings
         self._is_paper = recipe != "default"
         identity, templates = engine.encoder.checkpoint.identity, settings.templates or _TEMPLATES[recipe]
-        self._names = NameVectors(store, settings.namespace, identity, engine.encode_texts, templates)
+        # Most names in captions are in the bank, whose vectors cost nothing where it ships embedded.
+        from_bank = not (self._is_paper or settings.templates) and identity == DEFAULT.identity
+        encode = partial(_encode_names, engine, templates, from_bank)
+        self._names = NameVectors(store, settings.namespace, identity, encode, () if from_bank else templates)
         self.corpus = Corpus(store, settings.namespace, engine.encode_texts, self._names, single_words=self._is_paper)
 
     async def name(self, images: Floats, *, remember: bool = True) -> list[Naming]:
@@ -105,6 +110,15 @@ class Namer:
             if keep and name:
                 new += new_memory(image, pool, name, memories)
         return decisions, new
+
+
+async def _encode_names(engine: Engine, templates: Sequence[str], from_bank: bool, names: list[str]) -> Floats:
+    """The bank's vector for a name, or else the mean over the templates."""
+    vectors = await in_thread("naming", (await engine.bank()).vectors_named, names) if from_bank else {}
+    if new := [name for name in names if name not in vectors]:
+        encoded = await engine.encode_texts([fill(template, name) for name in new for template in templates])
+        vectors.update(zip(new, unit(encoded.reshape(len(new), len(templates), -1).mean(axis=1)), strict=True))
+    return np.stack([vectors[name] for name in names])
 
 
 def excluded_keys(names: Sequence[str], bank: Bank | None) -> set[str]:
