@@ -1,6 +1,8 @@
-"""Servers and checks for the tests that use real sockets."""
+"""Servers, checks and settings for the tests that use real sockets and processes."""
 
 import ipaddress
+import subprocess
+import sys
 import threading
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -38,6 +40,14 @@ def qdrant_server(after_request=lambda route, body: None):
             yield f"qdrant+http://127.0.0.1:{server.server_port}/things"
         finally:
             server.shutdown()
+
+
+def keep_bytecode(monkeypatch, tmp_path_factory):
+    """The test environment is not byte-compiled, so each of Ray's many processes would compile Ray anew."""
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(folder := tmp_path_factory.getbasetemp() / "bytecode"))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    if not folder.exists():
+        subprocess.run([sys.executable, "-c", "import vocabfree_adapters.ray"], check=True)
 
 
 def listeners(pid):

@@ -19,7 +19,7 @@ import typer
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from loopback import is_loopback, listeners, qdrant_server
+from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
 from vocabfree import Caption, Classification, Classifier
 from vocabfree.cli.demo import sample_photos
 
@@ -98,7 +98,8 @@ def test_tenants_share_qdrant(run, monkeypatch):
         ]
 
 
-def test_ray_labels_a_folder_on_a_cluster_of_its_own(tmp_path):
+def test_ray_labels_a_folder_on_a_cluster_of_its_own(tmp_path, monkeypatch, tmp_path_factory):
+    keep_bytecode(monkeypatch, tmp_path_factory)
     (tmp_path / "photos").mkdir()
     for photo in (CAT, ROCKET):
         shutil.copy(photo, tmp_path / "photos")

@@ -17,7 +17,7 @@ from ray._common.usage import usage_lib
 from ray.cluster_utils import Cluster
 from skimage import data
 
-from loopback import is_loopback, listeners, qdrant_server
+from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
 from vocabfree import CaptionError, Classifier, InMemoryStore, Segmenter, SettingsError, StoreError, Tagger
 from vocabfree_adapters.qdrant import QdrantStore
 from vocabfree_adapters.ray import Workers, add_captions, classify, rows, segment, tag
@@ -36,11 +36,12 @@ QUICK_TO_NOTICE_DEATH = {
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def cluster(tmp_path_factory):
     with pytest.MonkeyPatch.context() as environment:
         for name in ("RAY_ADDRESS", "QDRANT_API_KEY"):
             environment.delenv(name, raising=False)
         environment.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        keep_bytecode(environment, tmp_path_factory)
         cluster = Cluster()
         try:
             with kept_to_this_machine() as runtime_env:
@@ -106,6 +107,14 @@ def test_a_dataset_is_segmented(cluster, photos):
     areas = {row["labels"][value]: area for value, area in Counter(mask.flat).items()}
     assert areas == {region["label"]: region["area"] for region in row["regions"]}
     assert any("cat" in label for label in areas)
+
+
+def test_known_columns_are_checked_before_the_job(cluster):
+    images = ray.data.from_items([{"image": b"", "label": "truth"}])
+    with pytest.raises(SettingsError, match="prefix="):
+        classify(images)
+    with pytest.raises(SettingsError, match="column="):
+        classify(images, column="photo")
 
 
 def test_captions_reach_qdrant_once_each_though_a_worker_is_killed(cluster, photos, tmp_path):

@@ -61,7 +61,10 @@ def _map(
     opener = Opener.checked(open_task, store, options)
     work = partial(_results, column=column, schema=schema, prefix=prefix)
     pool = workers if isinstance(workers, Workers) else Workers(workers)
-    return map_on_workers(_dataset(images, column), opener, work, pool, _BATCH_SIZE)
+    data = _dataset(images, column)
+    if known := data.schema(fetch_if_missing=False):  # a worker's error would arrive wrapped in Ray's own
+        _check_columns(known.names, column, schema, prefix)
+    return map_on_workers(data, opener, work, pool, _BATCH_SIZE)
 
 
 def _dataset(images: Images, column: str) -> Dataset:
@@ -85,13 +88,17 @@ def _dataset(images: Images, column: str) -> Dataset:
     return ray.data.read_parquet(location, file_extensions=["parquet"])
 
 
+def _check_columns(names: list[str], column: str, schema: pa.Schema, prefix: str) -> None:
+    if column not in names:
+        raise SettingsError(f"There is no column {column!r} among {names}. Name the images' with column=.")
+    if taken := [prefix + name for name in schema.names if prefix + name in names]:
+        raise SettingsError(f"The input has the columns {taken} already. Give the new ones a prefix=.")
+
+
 async def _results(task: Any, batch: pa.Table, column: str, schema: pa.Schema, prefix: str) -> pa.Table:
-    if column not in batch.column_names:
-        raise SettingsError(f"There is no column {column!r} among {batch.column_names}. Name the images' with column=.")
+    _check_columns(batch.column_names, column, schema, prefix)
     images = [_image(cell, column) for cell in batch[column].to_pylist()]
     kept = batch if _is_text(batch[column].type) else batch.drop_columns(column)
-    if taken := [prefix + name for name in schema.names if prefix + name in kept.column_names]:
-        raise SettingsError(f"The input has the columns {taken} already. Give the new ones a prefix=.")
     results = pa.Table.from_pylist([rows.row_of(item) async for item in task.stream(images)], schema)
     columns = dict(zip(kept.column_names, kept.columns, strict=True))
     return pa.table(columns | {prefix + name: results[name] for name in schema.names})
