@@ -1,6 +1,6 @@
 """What int8 costs: the naming metrics with the compiled image tower's vectors, and with open_clip's in fp32.
 
-    python benchmarks/speed_precision.py LABELLED_FOLDER... --every 2
+    python benchmarks/speed_precision.py LABELLED_FOLDER... --every 3
 
 Both get the same bank and the default settings. The last lines are means over the folders.
 """
