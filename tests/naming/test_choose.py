@@ -45,6 +45,11 @@ def test_pins_merge_candidates():
     assert naming.candidates[0].score > 0.99
 
 
+def test_merged_rivals_are_still_best_first():
+    naming = answer(pool(car=5, cat=3, beagle=2.9, basset=2.9), pins={"beagle": "hound", "basset": "hound"})
+    assert [each.label for each in naming.candidates[:3]] == ["car", "hound", "cat"]
+
+
 def test_with_every_name_ruled_out_the_label_is_still_a_string():
     nothing = pool().without([True] * 8)
     assert (answer(nothing).label, answer(nothing).confident) == ("unknown", False)

@@ -7,6 +7,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats, unit
 from vocabfree.bank.concepts import Concepts
+from vocabfree.runtime.files import replacing
 
 
 def write_shard(path: Path, concepts: Concepts, shard: str, encode: Callable[[Sequence[str]], Floats]) -> None:
@@ -17,10 +18,8 @@ def write_shard(path: Path, concepts: Concepts, shard: str, encode: Callable[[Se
     vectors = unit(np.stack([sum(weight * encoded[text] for text, weight in row.items()) for row in rows]))
     # A range for each dimension, since a few are far larger than the rest.
     low, step = vectors.min(axis=0), np.maximum(np.ptp(vectors, axis=0), 1e-9) / 255
-    draft = path.with_suffix(".partial")
-    with draft.open("wb") as file:
+    with replacing(path) as file:
         np.savez(file, codes=np.rint((vectors - low) / step).astype(np.uint8), low=low, step=step)
-    draft.replace(path)
 
 
 def read_shard(path: Path, into: Floats) -> None:

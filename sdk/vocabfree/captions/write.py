@@ -4,10 +4,8 @@ import codecs
 import csv
 import gzip
 import json
-import os
-import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -15,6 +13,7 @@ from typing import BinaryIO, cast
 
 from vocabfree.captions.caption import Caption
 from vocabfree.errors import CaptionError
+from vocabfree.runtime.files import replacing
 from vocabfree.tables import NOT_TEXT, PathLike, escape_cell, extension, is_gzip
 
 _COLUMNS = ("caption", "label", "domain")
@@ -47,28 +46,13 @@ def write_captions(path: PathLike, rows: Iterable[tuple[Caption, str]]) -> int:
 
     try:
         with (
-            _replacing(Path(path).resolve()) as file,
+            replacing(Path(path).resolve()) as file,
             gzip.GzipFile("", "wb", fileobj=file, mtime=0) if is_gzip(path) else nullcontext(file) as target,
         ):
             writer(cast(BinaryIO, target), counted())
     except OSError as error:
         raise CaptionError(f"Cannot write {path}: {error.strerror or error}.") from error
     return count
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[BinaryIO]:
-    draft = path.with_name(f".{secrets.token_hex(8)}.partial")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():  # A private file stays private.
-                draft.chmod(path.stat().st_mode)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _write_table(file: BinaryIO, rows: Rows, delimiter: str) -> None:

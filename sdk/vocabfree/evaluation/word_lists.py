@@ -13,6 +13,7 @@ from vocabfree.encoder.base import Encoder
 from vocabfree.labels import read_labels
 from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.files import replacing
 from vocabfree.tables import read_lines
 
 _VISIBLE = {"05", "06", "13", "17", "20"}  # WordNet's files of animals, artifacts, food, natural objects and plants
@@ -38,8 +39,8 @@ def word_vectors(encoder: Encoder, words: Sequence[str]) -> Floats:
         with progress("Embedding the word list", len(starts)) as advance:
             for start in starts:
                 if not (folder / f"{start}.npy").exists():
-                    np.save(folder / "next.npy", encoder.encode_texts(texts[start : start + _CHUNK]).astype(np.float16))
-                    (folder / "next.npy").replace(folder / f"{start}.npy")
+                    with replacing(folder / f"{start}.npy") as file:
+                        np.save(file, encoder.encode_texts(texts[start : start + _CHUNK]).astype(np.float16))
                 advance(1)
 
     version = hashlib.sha256(repr(texts).encode()).hexdigest()[:16]

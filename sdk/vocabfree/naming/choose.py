@@ -85,12 +85,13 @@ def describe(decision: Decision, pins: Mapping[str, str]) -> Naming:
     shares: dict[str, float] = {}
     for each in _rivals(pool, member):
         shares[said(each)] = shares.get(said(each), 0) + float(pool.shares[each])
+    ranked = sorted(shares, key=lambda name: (name != label, -shares[name]))[:_CANDIDATES]
     score = 1.0 if memory == "corrected" else confidence(pool, member)
     return Naming(
         label,
         score,
         score >= CONFIDENT,
-        tuple(Candidate(label=name, score=min(share, 1)) for name, share in list(shares.items())[:_CANDIDATES]),
+        tuple(Candidate(label=name, score=min(shares[name], 1)) for name in ranked),
         tuple(name for name in dict.fromkeys(map(said, chain)) if name != label),
         pool.evidence,
         "pinned" if label != pool.names[member].text else memory,

@@ -12,13 +12,13 @@ from typing import Self
 import anyio
 import anyio.to_thread
 
-from vocabfree.captions.write import _replacing
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels
 from vocabfree.reporting.entries import Outcome
 from vocabfree.reporting.page import PageWriter
 from vocabfree.reporting.sheet import SheetWriter
+from vocabfree.runtime.files import replacing
 from vocabfree.tables import PathLike
 
 
@@ -81,7 +81,7 @@ class Report:
                 if path:
                     files.enter_context(_writing(path))
                     _check_replaceable(path, kind.beginning, inputs)
-                    file = files.enter_context(_replacing(path))
+                    file = files.enter_context(replacing(path))
                     writers[path] = PageWriter(file) if kind is PageWriter else SheetWriter(file, self._labels)
             self._files, self._writers = files.pop_all(), writers
 

@@ -12,10 +12,10 @@ from safetensors.numpy import save
 
 from vocabfree.arrays import Floats, unit
 from vocabfree.bank.concepts import load_concepts
-from vocabfree.captions.write import _replacing
 from vocabfree.encoder.base import Encoder
 from vocabfree.errors import SettingsError
 from vocabfree.progress import progress
+from vocabfree.runtime.files import replacing
 from vocabfree.stores.protocol import VectorSpace
 from vocabfree.tagging.class_vectors import Integration, pair_push, principal_eigenvector, weighted_mean
 from vocabfree.tagging.descriptions import Sources, describe
@@ -86,7 +86,7 @@ def write_prepared(path: str | os.PathLike[str], header: Header, prepared: Prepa
     try:
         if Path(path).exists() and Path(path).stat().st_size and not _is_tagger(Path(path)):
             raise SettingsError(f"{path} exists and is no saved tagger. Remove it, or choose another name.")
-        with _replacing(Path(path).resolve()) as file:
+        with replacing(Path(path).resolve()) as file:
             file.write(save(arrays, {"tagger": header.model_dump_json()}))
     except OSError as error:
         raise SettingsError(f"Cannot write {path}: {error.strerror or error}.") from error
