@@ -23,7 +23,7 @@ _EXACT_BYTES_KEPT = 512 << 20
 _SELECTIONS_KEPT = 8
 _QUERIES_AT_ONCE = 64
 _ROWS_A_READ = 4096
-_LEAST_SHARE_SCANNED = 1 / 16  # A huge store gets slower, rather than less accurate.
+_LEAST_SHARE_SCANNED = 1 / 8  # A huge store gets slower, rather than less accurate.
 _RESCORED_FOR_A_HIT = 5
 _SHORTLISTED_FOR_A_RESCORED = 3
 
