@@ -2,17 +2,16 @@ import json
 import shutil
 
 import numpy as np
-import typer
 from PIL import Image
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
 from photos import CAT, COFFEE
-from vocabfree.cli import app, evaluate_segment
+from vocabfree.cli import app
 from vocabfree.evaluation.similarity import exact_similarity
 
 
-def run(app, *arguments, status=0):
+def run(*arguments, status=0):
     result = CliRunner().invoke(app, [*map(str, arguments), "--json"], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return list(map(json.loads, result.stdout.splitlines()))
@@ -24,7 +23,7 @@ def test_no_file_is_replaced_and_a_bad_one_stops_nothing(tmp_path):
     for path, photo in originals.items():
         shutil.copy(photo, path)
     first, bad, second = run(
-        app, "segment", tmp_path / "a.png", "absent.jpg", tmp_path / "more", "--out", tmp_path, "--coco", status=1
+        "segment", tmp_path / "a.png", "absent.jpg", tmp_path / "more", "--out", tmp_path, "--coco", status=1
     )
     assert set(bad) == {"source", "error"}
     assert all(path.read_bytes() == photo.read_bytes() for path, photo in originals.items())
@@ -38,7 +37,7 @@ def test_no_file_is_replaced_and_a_bad_one_stops_nothing(tmp_path):
 
 def test_labels_from_a_file(tmp_path):
     (tmp_path / "labels.txt").write_text("boat\r\nCat\r\n", "utf-8-sig")
-    (line,) = run(app, "segment", CAT, "--out", tmp_path, "--labels", tmp_path / "labels.txt", "--no-other")
+    (line,) = run("segment", CAT, "--out", tmp_path, "--labels", tmp_path / "labels.txt", "--no-other")
     assert (line["labels"], line["regions"][0]["index"]) == (["boat", "Cat"], 1)
 
 
@@ -49,8 +48,6 @@ def test_evaluate(tmp_path, monkeypatch):
     (tmp_path / "classes.txt").write_text("background\nboat\nkitten\n")
     shutil.copy(CAT, tmp_path / "images/a.png")
     Image.new("L", Image.open(CAT).size, 2).save(tmp_path / "masks/a.png")
-    evaluate = typer.Typer()
-    evaluate.command()(evaluate_segment.segment)
-    (found,), (given,) = run(evaluate, tmp_path), run(evaluate, tmp_path, "--labels")
+    (found,), (given,) = run("evaluate", "segment", tmp_path), run("evaluate", "segment", tmp_path, "--labels")
     assert (found["hard_jaccard"], given["hard_jaccard"]) == (0, 100)
     assert found["overlap_jaccard"] == 100

@@ -28,11 +28,13 @@ class ClipSeg:
     def logits(self, picture: Image.Image, names: Sequence[str]) -> Floats:
         import torch
 
-        planes = []
+        planes, longest = [], self._model.config.text_config.max_position_embeddings
         with self._alone, torch.inference_mode():
             for start in range(0, len(names), _NAMES_A_BATCH):
                 batch = list(names[start : start + _NAMES_A_BATCH])
-                texts = self._processor.tokenizer(batch, padding=True, truncation=True, return_tensors="pt")
+                texts = self._processor.tokenizer(
+                    batch, padding=True, truncation=True, max_length=longest, return_tensors="pt"
+                )
                 images = self._processor.image_processor([picture] * len(batch), return_tensors="pt")
                 found = self._model(**texts.to(self._model.device), **images.to(self._model.device)).logits
                 planes.append(found.reshape(len(batch), *found.shape[-2:]).float().cpu().numpy())

@@ -10,13 +10,14 @@ from vocabfree.segmentation.everyday import Entry
 from vocabfree.segmentation.patches import GRID, Cells
 
 _LEAST_LEAD = 1.0  # in logits: a name gains nothing on a cell where it leads by less
-_NAME_COST = 0.001 * GRID**2  # the least that it must gain over all cells
+_NAME_COST = 0.004 * GRID**2  # the least that it must gain over all cells
 _MOST_NAMES = 32
 # A thing's meaning leaks into the patches around it, most of all into those that show nothing themselves.
-_STUFF_PRIOR, _PLAIN_PRIOR = 1.8, 5.0
+_STUFF_PRIOR, _PLAIN_PRIOR = 2.2, 4.0
+_PLAIN_PRIOR_TO_CHOOSE = 2.0  # lower, or a smooth thing would bring in "water" or "sky"
 _PART_PRIOR = -1.0
 _SPREADS = 3
-_LEAST_COHESION = 0.5  # the share of a region's affinities that stay inside it
+_LEAST_COHESION = 0.25  # the share of a region's affinities that go to its other cells
 _TAUGHT_MARGIN = 2.0
 
 
@@ -30,15 +31,15 @@ def logits_of(vectors: Floats, entries: Sequence[Entry]) -> Floats:
     return np.asarray((np.log(summed) + top).T + np.array([entry.prior for entry in entries], np.float32))
 
 
-def _cell_logits(cells: Cells, entries: Sequence[Entry]) -> Floats:
+def _cell_logits(cells: Cells, entries: Sequence[Entry], plain_prior: float) -> Floats:
     is_stuff, is_plain = np.array([(each.form != "thing", each.form == "plain") for each in entries], np.float32).T
-    priors = _STUFF_PRIOR * is_stuff + _PLAIN_PRIOR * np.outer(cells.plainness, is_plain)
+    priors = _STUFF_PRIOR * is_stuff + plain_prior * np.outer(cells.plainness, is_plain)
     return np.asarray(logits_of(cells.vectors, entries) + priors, np.float32)
 
 
 def choose_names(cells: Cells, entries: Sequence[Entry]) -> list[Entry]:
     """Each name has to explain its cells better than the others would. So of two synonyms, only one is chosen."""
-    logits = _cell_logits(cells, entries)
+    logits = _cell_logits(cells, entries, _PLAIN_PRIOR_TO_CHOOSE)
     contenders = np.flatnonzero((logits >= logits.max(axis=1, keepdims=True) - 1).any(axis=0))
     return [entries[each] for each in contenders[_cover(logits[:, contenders])]]
 
@@ -60,7 +61,7 @@ def _cover(logits: Floats) -> Indices:
 
 
 def _logits_with_parts(cells: Cells, entries: Sequence[Entry]) -> Floats:
-    logits = _cell_logits(cells, entries)
+    logits = _cell_logits(cells, entries, _PLAIN_PRIOR)
     for place, entry in enumerate(entries):
         if entry.parts:
             best = SCALE * (cells.vectors @ np.stack(list(entry.parts.values())).T).max(axis=1)
@@ -74,12 +75,13 @@ def assign(cells: Cells, chosen: Sequence[Entry]) -> tuple[list[Entry], Floats]:
     A region that cuts through an object, as a second name for it does, is given up to its neighbours.
     """
     logits, kept = _logits_with_parts(cells, chosen), list(range(len(chosen)))
+    itself = cells.affinities.diagonal()[:, None]
     while True:
         shares = softmax(logits[:, kept])
         for _ in range(_SPREADS):
             shares = cells.affinities @ shares
         inside = (shares.argmax(axis=1)[:, None] == np.arange(len(kept))).astype(np.float32)
-        cohesion = ((cells.affinities @ inside) * inside).sum(axis=0) / inside.sum(axis=0).clip(1)
+        cohesion = ((cells.affinities @ inside - itself) * inside).sum(axis=0) / inside.sum(axis=0).clip(1)
         if len(kept) == 1 or cohesion.min() > _LEAST_COHESION:
             return [chosen[each] for each in kept], shares
         kept.pop(cohesion.argmin())

@@ -85,7 +85,7 @@ class DenseHead:
         refined = _planes(cells, shares, picture)
         planes = np.zeros((len(names), *refined.shape[1:]), np.float32)
         np.add.at(planes, [names.index(entry.name) for entry in entries], refined)
-        return np.log(planes.clip(1e-9), out=planes)
+        return np.asarray(np.log(planes.clip(1e-9)), np.float32)
 
 
 load_head = once_per_process(DenseHead)

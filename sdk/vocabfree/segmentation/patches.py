@@ -16,7 +16,7 @@ GRID = 28  # cells along each side of a panel
 _TILE = 0.5625  # of a panel's side, so that the four tiles overlap
 _PANEL_SHAPE, _MOST_PANELS = 1.4, 6
 _AFFINITY_WIDTH = 0.1  # the gap in cosine over which two cells' affinity falls by a factor of e
-_COLOUR_WIDTH = 40  # the same, for the distance between their colours in RGB levels
+_COLOUR_WIDTH = 50  # the same, for the distance between their colours in RGB levels
 _PLAIN_WIDTH = 4  # the same, for plainness and the deviation of the grey levels in a cell
 _PIXELS_A_CELL = 8
 _AGREEMENT_WEIGHT = 8
@@ -69,9 +69,10 @@ def as_cells(picture: Image.Image, patches: Floats, guides: Sequence[Floats]) ->
     shape = guide.shape[0], guide.shape[1]
     colours, plainness = _surfaces(picture, *shape)
     likeness = flat @ flat.T / _AFFINITY_WIDTH - cdist(colours, colours).astype(np.float32) / _COLOUR_WIDTH
-    affinities = _trusting(softmax(likeness), vectors)
+    affinities = softmax(likeness)
+    trusted = _trusting(affinities, vectors)
     for _ in range(_MIXES):
-        vectors = affinities @ vectors
+        vectors = trusted @ vectors
     vectors = unit(vectors)
     # What every cell has in common is the scene, which would otherwise name all of them.
     return Cells(shape, vectors - _CENTRING * vectors.mean(axis=0), affinities, affinities @ plainness)
