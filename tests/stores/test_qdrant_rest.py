@@ -93,6 +93,8 @@ async def test_a_collection_is_made_as_asked(qdrant):
         {"field_name": "shelf", "field_schema": {"type": "keyword", "is_tenant": True}},
         {"field_name": "domain", "field_schema": {"type": "keyword"}},
     ]
+    assert made["hnsw_config"] == {"m": 0, "payload_m": 32, "ef_construct": 200}
+    assert qdrant.bodies("POST /points/query/batch")[0]["searches"][0]["params"]["hnsw_ef"] == 1024
     rescoring = qdrant.bodies("POST /points/query/batch")[0]["searches"][0]["params"]["quantization"]
     assert (rescoring["rescore"], rescoring["oversampling"]) == (True, 2)
     assert {request.extensions["timeout"]["read"] for request in qdrant.requests} == {7}

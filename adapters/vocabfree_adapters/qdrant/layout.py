@@ -34,7 +34,8 @@ def creation_arguments(space: VectorSpace, settings: Settings) -> dict[str, Any]
     return {
         "vectors_config": {VECTOR: vector},
         # Every query names a shelf, so each shelf gets a graph and the collection as a whole needs none.
-        "hnsw_config": models.HnswConfigDiff(m=0, payload_m=16),
+        # It is twice as dense as Qdrant's default, since images lie far from the texts that they look for.
+        "hnsw_config": models.HnswConfigDiff(m=0, payload_m=32, ef_construct=200),
         "quantization_config": _QUANTIZATIONS.get(settings.quantization),
         "shard_number": settings.shards,
         "replication_factor": settings.replicas,

@@ -49,7 +49,7 @@ class QdrantStore:
         write_consistency: int | None = None,
         quantization: Quantization | None = None,
         oversampling: float = 50.0,
-        hnsw_ef: int = 512,
+        hnsw_ef: int = 1024,
         timeout: int = 30,
         retries: int = 3,
         batch_size: int = 256,
