@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, top_indices
-from vocabfree.stores.table import inner_products
+from vocabfree.runtime.products import inner_products
 from vocabfree_adapters.folder.codebook import corrections
 from vocabfree_adapters.folder.gpu import GpuCopy
 from vocabfree_adapters.folder.library import at_most_threads, load_faiss

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.encoder.checkpoint import _is_complete
+from vocabfree.encoder.checkpoint import fetch_file
 from vocabfree.errors import ModelError
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
@@ -40,18 +40,7 @@ def _build(grid: int, folder: Path) -> None:
     from vocabfree.encoder.dino_graph import write_dino_graph
     from vocabfree.encoder.siglip_graphs import write_overflow_probe
 
-    write_dino_graph(_weights(), grid, folder / "dino.onnx")
+    if not (weights := fetch_file(_REPOSITORY, "model.safetensors", _REVISION)):
+        raise ModelError(f"{_REPOSITORY} has no model.safetensors. Check HF_ENDPOINT, if it is set.")
+    write_dino_graph(weights, grid, folder / "dino.onnx")
     write_overflow_probe(folder / "probe.onnx")
-
-
-def _weights() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    fetch = partial(hf_hub_download, _REPOSITORY, "model.safetensors", revision=_REVISION)
-    try:
-        path = Path(fetch())
-        return path if _is_complete(path) else Path(fetch(force_download=True))
-    except Exception as error:  # the client raises its own, its HTTP library's and the system's
-        raise ModelError(
-            f"Cannot fetch {_REPOSITORY}: {error}. Check the network, or run `vocabfree prepare` where there is one."
-        ) from error

@@ -9,16 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Floats, Indices, top_indices
+from vocabfree.runtime.products import inner_products
 from vocabfree.stores.protocol import Hit, Page, Record
-
-_MOST_PAIRS_UNTHREADED = 200_000
-
-
-def inner_products(queries: Floats, vectors: Floats) -> Floats:
-    """`queries @ vectors.T`. Small jobs avoid BLAS's threads, which stall while the encoder has every core."""
-    if len(queries) * len(vectors) > _MOST_PAIRS_UNTHREADED:
-        return queries @ vectors.T
-    return np.asarray(np.vecdot(vectors[:, None], queries).T)
 
 
 class _Entry(NamedTuple):
@@ -108,5 +100,7 @@ class Table:
 
     def _grow(self) -> None:
         more = len(self._vectors) + 4
-        self._vectors = np.pad(self._vectors, ((0, more), (0, 0)))
+        grown = np.empty((len(self._vectors) + more, self._vectors.shape[1]), np.float32)  # takes no memory until used
+        grown[: len(self._vectors)] = self._vectors
+        self._vectors = grown
         self._domains = np.pad(self._domains, (0, more))
