@@ -44,8 +44,11 @@ def descriptions() -> None:
         row(f"+ {kind}", describe=[kind])
     row("+ synonyms and subclasses", describe=["synonyms", "subclasses"])
     row("+ all five", describe=["synonyms", "attributes", "subclasses", "superclasses", "scenes"])
-    store, captions = InMemoryStore(), read_captions(DATA / "captions/coco_captions_train2017_sample.csv.gz")
-    anyio.run(Tagger.open(store=store).add_captions, islice(captions, 1000))
+
+
+def captions() -> None:
+    store, corpus = InMemoryStore(), read_captions(DATA / "captions/coco_captions_train2017_sample.csv.gz")
+    anyio.run(Tagger.open(store=store).add_captions, islice(corpus, 1000))
     row("+ 1,000 captions of other photos", describe=["captions"], store=store)
 
 
@@ -106,6 +109,7 @@ def no_labels() -> None:
 if __name__ == "__main__":
     for section in sys.argv[1:] or (
         "descriptions",
+        "captions",
         "integration",
         "snippets",
         "other_sets",

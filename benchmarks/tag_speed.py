@@ -1,5 +1,6 @@
-"""Milliseconds an image, beside the classifier's: python benchmarks/tag_speed.py"""
+"""Milliseconds an image, beside the classifier's: python benchmarks/tag_speed.py [--one-pass]"""
 
+import sys
 import time
 from statistics import median
 
@@ -33,10 +34,12 @@ async def main() -> None:
         "80 labels": (Tagger.open(labels=coco.classes), 4),
         "no labels": (Tagger.open(), 4),
     }
+    if "--one-pass" in sys.argv:
+        tasks = dict(list(tasks.items())[:3])
     times = {name: [] for name in tasks}
     for task, _ in tasks.values():
         await singly(task, paths[:1])
-    for turn in range(5):  # in turns, so that a change in the machine's load falls on all alike
+    for turn in range(7):  # in turns, so that a change in the machine's load falls on all alike
         for name, (task, count) in tasks.items():
             some = paths[turn * count :][:count]
             times[name].append((await streamed(task, some), await singly(task, some[: count // 2])))

@@ -8,12 +8,13 @@ from vocabfree.arrays import Floats, Indices, unit
 from vocabfree.encoder.base import Encoder, ImageVectors
 from vocabfree.runtime.products import inner_products
 from vocabfree.tagging.class_vectors import labels_share
-from vocabfree.tagging.everyday import Everyday
+from vocabfree.tagging.everyday import Everyday, load_everyday
 from vocabfree.tagging.kin import Kin
 from vocabfree.tagging.mixtures import Mixture, Mixtures, likelihoods
 from vocabfree.tagging.snippets import Scores, best_of_each_grid, blend
 
 _KIND_WEIGHT = 0.15  # of each everyday kind of a label, beside its own 1
+_PERSON_WEIGHT = 1.85  # most of a person's patches look like clothes, so encoders under-rate people
 _POOLED_WEIGHT = 0.15
 _SPREAD_WEIGHT = 0.1  # a patch's vector tells of its surroundings too, so what all patches share counts less
 _LEAST_RATIO = 1e-8  # within single precision
@@ -66,24 +67,29 @@ class Contest:
 
 
 def contest_of_labels(
-    encoder: Encoder, labels: Floats, everyday: Everyday, kinds: Sequence[Sequence[int]], push: Floats, kin: Kin
+    encoder: Encoder, labels: Floats, push: Floats, meanings: Sequence[int | None], subclasses: bool
 ) -> Contest:
-    """`kinds` are the everyday members under each label: a zebra is evidence of an animal."""
+    """With `subclasses`, a label's everyday kinds count for it: a zebra is evidence of an animal."""
+    everyday, entrants = load_everyday(encoder), []
     first, share = len(everyday.members), labels_share(len(labels))
     pushed = everyday.vectors - push
     # Pushing spreads the vectors out. Shrinking them back keeps the scale of their cosines.
     rows = np.concatenate([unit(pushed), labels]) * np.linalg.norm(pushed, axis=1).mean()
     rivals = everyday_rivals(everyday, 1 - share) | {first + each: share / len(labels) for each in range(len(labels))}
-    return Contest(encoder, rows, [_with_kinds(first + label, own) for label, own in enumerate(kinds)], rivals, kin)
+    for row, meaning in enumerate(meanings, first):
+        kinds = everyday.under.get(meaning, []) if subclasses and meaning is not None else []
+        is_person = meaning in everyday.concepts.find("person")
+        entrants.append(_with_kinds(row, kinds, _PERSON_WEIGHT if is_person else 1))
+    return Contest(encoder, rows, entrants, rivals, Kin(encoder, meanings))
 
 
 def everyday_rivals(everyday: Everyday, total: float) -> dict[int, float]:
     return dict.fromkeys(everyday.rivals.tolist(), total / len(everyday.rivals))
 
 
-def _with_kinds(row: int, kinds: Sequence[int]) -> Mixture:
+def _with_kinds(row: int, kinds: Sequence[int], weight: float) -> Mixture:
     """Scaled between a sum, which favours a name with many kinds, and a mean, which dilutes the right one."""
-    scale = (1 + _KIND_WEIGHT * len(kinds)) ** -0.5
+    scale = weight * (1 + _KIND_WEIGHT * len(kinds)) ** -0.5
     return dict.fromkeys(kinds, _KIND_WEIGHT * scale) | {row: scale}
 
 

@@ -14,7 +14,6 @@ from vocabfree.images.sources import ImageSource
 from vocabfree.labels import label_key
 from vocabfree.tagging.contest import contest_of_labels
 from vocabfree.tagging.everyday import load_everyday
-from vocabfree.tagging.kin import Kin
 from vocabfree.tagging.paper import PaperScorer
 from vocabfree.tagging.prepared import Method, Prepared
 from vocabfree.tagging.relations import Relations
@@ -74,8 +73,5 @@ def given_labels(
     if method == "rcnn":
         rivals = unit(everyday.vectors[everyday.rivals] - prepared.push)
         return GivenLabels(labels, prepared, relations, PaperScorer(encoder, prepared.vectors, rivals))
-    kinds = [everyday.under.get(each, []) if subclasses and each is not None else [] for each in relations.meanings]
-    contest = contest_of_labels(
-        encoder, prepared.vectors, everyday, kinds, prepared.push, Kin(encoder, relations.meanings)
-    )
+    contest = contest_of_labels(encoder, prepared.vectors, prepared.push, relations.meanings, subclasses)
     return GivenLabels(labels, prepared, relations, contest)

@@ -44,11 +44,18 @@ async def with_captions(namer: Namer, summaries: Summaries, count: int) -> Summa
                 for hit in hits:
                     keep(hit.record)
     vectors = summaries.vectors.copy()
-    for weight, by_label in ((_OWN_WEIGHT, own), (_MENTIONS_WEIGHT, mentions)):
-        for vector, captions in zip(vectors, by_label.values(), strict=True):
-            if captions:
-                vector += weight * np.mean(list(captions.values()), axis=0)
+    for place, key in enumerate(own):
+        if own[key]:
+            vectors[place] += _OWN_WEIGHT * _mean(own[key])
+    # Only what sets a label's mentions apart counts: what all captions share would raise its score in every photo.
+    if mentioned := {place: _mean(each) for place, each in enumerate(mentions.values()) if each}:
+        means = np.array(list(mentioned.values()))
+        vectors[list(mentioned)] += _MENTIONS_WEIGHT * (means - means.mean(axis=0))
     return summaries if np.array_equal(vectors, summaries.vectors) else Summaries(labels, unit(vectors))
+
+
+def _mean(captions: dict[str, Floats]) -> Floats:
+    return np.asarray(np.mean(list(captions.values()), axis=0), np.float32)
 
 
 def _shelf(namer: Namer) -> Shelf:
