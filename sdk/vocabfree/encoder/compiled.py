@@ -42,7 +42,7 @@ class CompiledEncoder:
         self.checkpoint = checkpoint
         self.parallel_calls = cpu_threads()
         self._folder = cached_folder(f"{checkpoint.identity}/image-graph-{_GRAPH_VERSION}", self._build_image_tower)
-        self._overflows = _products_overflow(self._folder / "probe.onnx")
+        self._overflows = products_overflow(self._folder / "probe.onnx")
         self._alone = threading.Lock()
         self._lone_threads = min(self.parallel_calls, _MOST_THREADS_AN_IMAGE)
         self._session(self._folder / "image.onnx", self._lone_threads)
@@ -84,7 +84,7 @@ class CompiledEncoder:
 
     @once_per_process
     def _session(self, path: Path, threads: int) -> Any:
-        return _open_session(path, threads, avoid_overflow=self._overflows)
+        return open_session(path, threads, avoid_overflow=self._overflows)
 
     def _build_image_tower(self, folder: Path) -> None:
         from vocabfree.encoder.siglip_graphs import write_image_graph, write_overflow_probe
@@ -103,7 +103,7 @@ class CompiledEncoder:
             shutil.copyfile(source / name, folder / name)
 
 
-def _open_session(path: Path, threads: int, *, avoid_overflow: bool) -> Any:
+def open_session(path: Path, threads: int, *, avoid_overflow: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle threads would starve the decoders
@@ -114,7 +114,7 @@ def _open_session(path: Path, threads: int, *, avoid_overflow: bool) -> Any:
         raise ModelError(f"Cannot load {path}: {error}. Delete {path.parent} to have it built again.") from error
 
 
-def _products_overflow(probe: Path) -> bool:
+def products_overflow(probe: Path) -> bool:
     """x86 CPUs without VNNI saturate. ONNX Runtime's remedy halves the speed of all the others too, so ask first."""
     ones = np.ones((1, 64), np.float32)
-    return not np.allclose(_open_session(probe, 1, avoid_overflow=False).run(None, {"ones": ones})[0], 64, rtol=1e-3)
+    return not np.allclose(open_session(probe, 1, avoid_overflow=False).run(None, {"ones": ones})[0], 64, rtol=1e-3)

@@ -21,10 +21,10 @@ class Dino:
     """Thread-safe. A call takes one core."""
 
     def __init__(self, grid: int) -> None:
-        from vocabfree.encoder.compiled import _open_session, _products_overflow
+        from vocabfree.encoder.compiled import open_session, products_overflow
 
         folder = cached_folder(f"dinov2-{_REVISION[:8]}/graph-{grid}-{_GRAPH_VERSION}", partial(_build, grid))
-        self._session = _open_session(folder / "dino.onnx", 1, avoid_overflow=_products_overflow(folder / "probe.onnx"))
+        self._session = open_session(folder / "dino.onnx", 1, avoid_overflow=products_overflow(folder / "probe.onnx"))
         self._grid = grid
 
     def patches(self, picture: Image.Image) -> Floats:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from vocabfree.arrays import Floats
 from vocabfree.encoder.graph import Affine, Graph
-from vocabfree.encoder.siglip_graphs import _Block, _block, _Weights
+from vocabfree.encoder.siglip_graphs import Block, Weights, add_block
 
 _MEAN, _STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _DEPTH = 12
@@ -16,7 +16,7 @@ _DEPTH = 12
 
 def write_dino_graph(weights_path: Path, grid: int, path: Path) -> None:
     """`pixels` (side, side, 3) uint8 to `tokens` (1 + grid * grid, width), of which the first is the class token."""
-    weights, graph = _Weights(weights_path, ""), Graph()
+    weights, graph = Weights(weights_path, ""), Graph()
     kernel, bias = weights.layer("embeddings.patch_embeddings.projection.")
     width, patch = len(bias), kernel.shape[-1]
     positions = weights.tensor("embeddings.position_embeddings")[0]
@@ -30,18 +30,18 @@ def write_dino_graph(weights_path: Path, grid: int, path: Path) -> None:
     x = graph.op("Add", x, _resampled(positions[1:], grid))
     x = graph.op("Concat", weights.tensor("embeddings.cls_token")[0] + positions[0], x, axis=0)
     for index in range(_DEPTH):
-        x = _block(graph, x, _read_block(weights, f"encoder.layer.{index}."), 1 + grid * grid, tanh=False)
+        x = add_block(graph, x, _read_block(weights, f"encoder.layer.{index}."), 1 + grid * grid, tanh=False)
     graph.output("tokens", graph.norm(x, weights.layer("layernorm.")))
     graph.save(path)
 
 
-def _read_block(weights: _Weights, stem: str) -> _Block:
+def _read_block(weights: Weights, stem: str) -> Block:
     def scaled(name: str, by: str) -> Affine:
         (weight, bias), scale = weights.layer(stem + name), weights.tensor(f"{stem}{by}.lambda1")
         return Affine(weight * scale[:, None], bias * scale)
 
     qkv = (weights.layer(f"{stem}attention.attention.{name}.") for name in ("query", "key", "value"))
-    return _Block(
+    return Block(
         weights.layer(f"{stem}norm1."),
         Affine(*map(np.concatenate, zip(*qkv, strict=True))),
         scaled("attention.output.dense.", "layer_scale1"),

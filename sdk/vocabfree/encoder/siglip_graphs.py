@@ -13,7 +13,7 @@ from vocabfree.encoder.graph import Affine, Graph
 _HEAD_WIDTH = 64
 
 
-class _Weights:
+class Weights:
     def __init__(self, path: Path, prefix: str) -> None:
         self._file: Any = safe_open(path, "numpy")
         self._prefix = prefix
@@ -24,13 +24,13 @@ class _Weights:
     def layer(self, name: str) -> Affine:
         return Affine(self.tensor(f"{name}weight"), self.tensor(f"{name}bias"))
 
-    def blocks(self, stem: str, *names: str) -> list["_Block"]:
+    def blocks(self, stem: str, *names: str) -> list["Block"]:
         first_layers = (key for key in self._file.keys() if key.endswith(f"{names[0]}bias"))  # noqa: SIM118
         depth = sum(key.startswith(self._prefix + stem) for key in first_layers)
-        return [_Block(*(self.layer(f"{stem}.{i}.{name}") for name in names)) for i in range(depth)]
+        return [Block(*(self.layer(f"{stem}.{i}.{name}") for name in names)) for i in range(depth)]
 
 
-class _Block(NamedTuple):
+class Block(NamedTuple):
     attention_norm: Affine
     qkv: Affine
     projection: Affine
@@ -41,7 +41,7 @@ class _Block(NamedTuple):
 
 def write_image_graph(weights_path: Path, mean: Floats, std: Floats, path: Path) -> None:
     """`pixels` (n, side, side, 3) uint8 to `pooled` (n, width), and `patches` for the first `patch_count` patches."""
-    weights, graph = _Weights(weights_path, "visual.trunk."), Graph()
+    weights, graph = Weights(weights_path, "visual.trunk."), Graph()
     kernel, bias = weights.layer("patch_embed.proj.")
     positions = weights.tensor("pos_embed")
     _, length, width = positions.shape
@@ -56,7 +56,7 @@ def write_image_graph(weights_path: Path, mean: Floats, std: Floats, path: Path)
     )
     x = graph.reshape(graph.op("Add", graph.reshape(x, -1, length, width), positions), -1, width)
     for block in weights.blocks("blocks", "norm1.", "attn.qkv.", "attn.proj.", "norm2.", "mlp.fc1.", "mlp.fc2."):
-        x = _block(graph, x, block, length, tanh=False)
+        x = add_block(graph, x, block, length, tanh=False)
     tokens = graph.norm(x, weights.layer("norm."))
 
     def head(attended: str, *, int8: bool) -> str:
@@ -85,7 +85,7 @@ def write_image_graph(weights_path: Path, mean: Floats, std: Floats, path: Path)
 
 def write_text_graph(weights_path: Path, path: Path, table_path: Path) -> None:
     """`tokens` (n, length, width) to `pooled` (n, width). Tokens are rows of the table, which can stay on disk."""
-    weights, graph = _Weights(weights_path, "text."), Graph()
+    weights, graph = Weights(weights_path, "text."), Graph()
     np.save(table_path, weights.tensor("token_embedding.weight").astype(np.float16))
     positions = weights.tensor("positional_embedding")
     length, width = positions.shape
@@ -94,7 +94,7 @@ def write_text_graph(weights_path: Path, path: Path, table_path: Path) -> None:
         "transformer.resblocks", "ln_1.", "attn.in_proj_", "attn.out_proj.", "ln_2.", "mlp.c_fc.", "mlp.c_proj."
     )
     for block in blocks:
-        x = _block(graph, x, block, length, tanh=True, last_token_only=block is blocks[-1])
+        x = add_block(graph, x, block, length, tanh=True, last_token_only=block is blocks[-1])
     graph.output("pooled", graph.linear(graph.norm(x, weights.layer("ln_final.")), weights.layer("text_projection.")))
     graph.save(path)
 
@@ -107,7 +107,7 @@ def write_overflow_probe(path: Path) -> None:
     graph.save(path)
 
 
-def _block(graph: Graph, x: str, block: _Block, length: int, *, tanh: bool, last_token_only: bool = False) -> str:
+def add_block(graph: Graph, x: str, block: Block, length: int, *, tanh: bool, last_token_only: bool = False) -> str:
     width = len(block.projection.bias)
     to_query, to_key, to_value = block.qkv.split(3)
     normed = graph.quantised_norm(x, block.attention_norm)
