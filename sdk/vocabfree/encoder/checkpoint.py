@@ -13,6 +13,7 @@ from typing import Any
 from vocabfree.encoder.preprocessing import Preprocessing
 from vocabfree.errors import ModelError
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.hub import stop_hub_telemetry
 from vocabfree.stores.protocol import VectorSpace
 
 DEFAULT_MODEL = "timm/ViT-B-16-SigLIP2"
@@ -122,7 +123,8 @@ def fetch_file(repository: str, name: str, revision: str | None = None) -> Path 
             return Path(cached)
         if cached is not None and not isinstance(cached, str):  # the cache remembers that there is no such file
             return None
-        headers = {"user-agent": "vocabfree"}  # the client's own reports what else is installed
+        stop_hub_telemetry()
+        headers = {"user-agent": "vocabfree"}  # the client's own gives versions
         return Path(hf_hub_download(repository, name, revision=revision, headers=headers, force_download=bool(cached)))
     except RemoteEntryNotFoundError:
         return None

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from vocabfree.errors import MissingDependencyError, ModelError
+from vocabfree.runtime.hub import stop_hub_telemetry
 
 T = TypeVar("T")
 
@@ -14,6 +15,7 @@ def load_pretrained(model: str, load: Callable[[Any], T]) -> T:
         import transformers
     except ImportError as error:
         raise MissingDependencyError(f"{model} needs transformers: pip install 'vocabfree[paper]'") from error
+    stop_hub_telemetry()
     try:
         return load(transformers)
     except Exception as error:  # the hub's, its HTTP library's, torch's and the system's

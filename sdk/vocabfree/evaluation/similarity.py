@@ -9,6 +9,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import MissingDependencyError, ModelError
+from vocabfree.runtime.hub import stop_hub_telemetry
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -53,6 +54,7 @@ def _sentence_model(name: str) -> Any:
         raise MissingDependencyError(
             "Semantic similarity needs sentence-transformers: pip install 'vocabfree[eval]'."
         ) from error
+    stop_hub_telemetry()
     try:
         try:
             return SentenceTransformer(name, device="cpu", local_files_only=True)
