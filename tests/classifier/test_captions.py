@@ -160,3 +160,16 @@ async def test_names_that_the_bank_has_are_not_encoded(spacy_model, encoded):
     name_vectors._cache.clear()
     await Classifier.open().add_captions("a cat and a flux capacitor")
     assert encoded == ["a photo of a flux capacitor", "a cat and a flux capacitor"]
+
+
+async def test_a_name_in_a_huge_domain_needs_more_evidence(spacy_model):
+    class Huge(InMemoryStore):
+        async def counts(self, shelf):
+            return {"default": 1_000_000}
+
+    labels = []
+    for store in (InMemoryStore(), Huge()):
+        classifier = Classifier.open(store=store)
+        await classifier.add_captions("a ristretto in a red demitasse with a spoon")
+        labels.append((await classifier.classify(COFFEE)).label)
+    assert labels == ["ristretto", "espresso"]

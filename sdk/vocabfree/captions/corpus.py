@@ -8,6 +8,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.bank.concepts import load_concepts
+from vocabfree.captions.domain_sizes import domain_sizes
 from vocabfree.captions.name_vectors import EncodeTexts, NameVectors
 from vocabfree.captions.parse import parse_captions
 from vocabfree.captions.shelf import Captions, caption_id, chunks
@@ -80,7 +81,9 @@ class Corpus:
                 for name in found
             }
         )
-        return [[self._retrieved(hit, found, vectors) for hit, found in near] for near in pairs]
+        added = [payload.get("added", 0.0) for payload in payloads.values() if "label" not in payload]
+        sizes = await domain_sizes(self._store, self._shelf, max(added)) if added and not self._single_words else {}
+        return [[self._retrieved(hit, found, vectors, sizes) for hit, found in near] for near in pairs]
 
     def _has_name_vectors(self, payload: Any) -> bool:
         """By default a label looks like its caption: on its own it may be a part number, or "Max"."""
@@ -98,14 +101,13 @@ class Corpus:
         kept = frequent_words(names) | {payload["label"] for payload in payloads if "label" in payload}
         return [[word for word in dict.fromkeys(words) if word in kept] for words in names]
 
-    def _retrieved(self, hit: Hit, names: list[str], vectors: dict[str, Floats]) -> Retrieved:
+    def _retrieved(self, hit: Hit, names: list[str], vectors: dict[str, Floats], sizes: Mapping[str, int]) -> Retrieved:
         payload, vector = hit.record.payload, np.asarray(hit.record.vector, np.float32)
         rows = [vectors[name] if self._has_name_vectors(payload) else vector for name in names]
         name_vectors = np.array(rows, np.float32).reshape(len(names), len(vector))
-        is_labelled, added = "label" in payload, payload.get("added", 0.0)
-        return Retrieved(
-            payload["text"], hit.record.domain, hit.similarity, vector, names, name_vectors, is_labelled, added
-        )
+        text, domain, added = payload["text"], hit.record.domain, payload.get("added", 0.0)
+        size = sizes.get(domain, 0)
+        return Retrieved(text, domain, hit.similarity, vector, names, name_vectors, "label" in payload, added, size)
 
 
 async def _parsed(records: Sequence[Record]) -> dict[str, Mapping[str, Any]]:

@@ -7,7 +7,7 @@ import anyio
 from typer import Argument, Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import print_json, print_row
+from vocabfree.cli.output import print_scores
 from vocabfree.cli.store import existing_store
 from vocabfree.cli.tag import Grids, LlmModel, LlmUrl, Load, MethodOption, language_model, parse_grids
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
@@ -53,9 +53,4 @@ def tag(
             with progress(folder.name, len(tagged.images)) as advance:
                 return await evaluate_tagging(tagger, tagged, advance)
 
-    scores = anyio.run(evaluate).model_dump()
-    if as_json:
-        print_json(scores)
-    else:
-        for name, value in scores.items():
-            print_row([name, str(round(value, 1))], [20])
+    print_scores(anyio.run(evaluate).model_dump(), as_json)

@@ -40,6 +40,14 @@ def print_row(cells: Sequence[str], widths: Sequence[int], *, bold: bool = False
     print(typer.style(line.rstrip(), bold=True) if bold and sys.stdout.isatty() else line.rstrip(), flush=True)
 
 
+def print_scores(scores: Mapping[str, float], as_json: bool) -> None:
+    if as_json:
+        print_json(scores)
+    else:
+        for name, value in scores.items():
+            print_row([name, str(round(value, 1))], [20])
+
+
 async def reported(
     items: AsyncIterable[T],
     html: Path | None,

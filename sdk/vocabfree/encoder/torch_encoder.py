@@ -49,7 +49,7 @@ class TorchEncoder:
         return ImageVectors(*map(np.concatenate, zip(*batches, strict=True)))
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
-        tokenizer, model = self._text_tower()
+        tokenizer, model = self.text_tower()
 
         def encode(tokens: NDArray[np.int64]) -> Floats:
             return self._vectors(model.encode_text(self._put(tokens)))
@@ -99,7 +99,7 @@ class TorchEncoder:
         return unit(vectors)
 
     @once_per_process
-    def _text_tower(self) -> tuple[Any, Any]:
+    def text_tower(self) -> tuple[Any, Any]:
         config = read_config(self._folder)["model_cfg"].get("text_cfg", {})
         try:
             if config.get("tokenizer_kwargs", {}).get("clean") == "canonicalize":

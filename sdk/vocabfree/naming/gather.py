@@ -16,6 +16,8 @@ _EVIDENCE = 5
 # Log priors, beside the bank's 0 for an everyday name.
 _LABEL_PRIOR = 3.0
 _PARSED_PRIOR = 2.5
+# Past about this many captions a domain's names share that prior, or a web corpus's chance words would drown the bank.
+_SMALL_DOMAIN, _MOST_DILUTION = 500, 5.5
 _LATER_NAME_PRIOR = -1.5  # for each place that a name stands behind its caption's main subject
 _CAPTION_WEIGHT = 0.5  # how far a caption that fits the image better than its subject's name lifts that name
 _AGREEMENT_SCALE = 30
@@ -89,7 +91,8 @@ def _taught(image: Floats, retrieved: Sequence[Retrieved]) -> list[tuple[Name, F
             if caption.is_labelled:
                 logit = SCALE * caption.similarity + _LABEL_PRIOR
             else:
-                prior = _PARSED_PRIOR + np.log(agreement[text]) + _LATER_NAME_PRIOR * place
+                dilution = min(np.log1p(caption.domain_size / _SMALL_DOMAIN), _MOST_DILUTION)
+                prior = _PARSED_PRIOR - dilution + np.log(agreement[text]) + _LATER_NAME_PRIOR * place
                 logit = SCALE * (own + (0 if place else _CAPTION_WEIGHT * lift * agreement[text])) + prior
             found.append(
                 (Name(text, None, caption.domain, caption.added_at, caption.is_labelled), vector, float(logit))

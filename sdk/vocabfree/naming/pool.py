@@ -33,6 +33,7 @@ class Retrieved(NamedTuple):
     name_vectors: Floats
     is_labelled: bool
     added_at: float
+    domain_size: int
 
     @property
     def evidence(self) -> Evidence:

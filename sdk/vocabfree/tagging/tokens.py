@@ -64,5 +64,5 @@ def learn_names(checkpoint: Checkpoint, labels: Sequence[str], means: Floats, ri
 @once_per_process
 def _text_tower(checkpoint: Checkpoint) -> tuple[Any, Any, threading.Lock]:
     """A copy in single precision, apart from the one that encodes texts. The lock guards its hook."""
-    tokenizer, model = TorchEncoder(checkpoint, "cpu")._text_tower()
+    tokenizer, model = TorchEncoder(checkpoint, "cpu").text_tower()
     return tokenizer, model.requires_grad_(False), threading.Lock()
