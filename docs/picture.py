@@ -1,0 +1,28 @@
+"""Draw the README's picture from real results: python docs/picture.py"""
+
+from pathlib import Path
+
+import anyio
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from vocabfree import Classifier, Segmenter, Tagger
+from vocabfree.cli.demo import sample_photos
+
+PHOTOS = [path for path in sample_photos() if path.stem in ("astronaut", "chelsea", "coffee")]
+WIDTH, HEIGHT, GAP = 440, 340, 12
+
+
+async def main() -> None:
+    sheet = Image.new("RGB", (len(PHOTOS) * (WIDTH + GAP) + GAP, HEIGHT + 90), "white")
+    for place, photo in enumerate(PHOTOS):
+        named, tagged = await Classifier.open().classify(photo), await Tagger.open().tag(photo)
+        overlay, left = (await Segmenter.open().segment(photo)).overlay(), GAP + place * (WIDTH + GAP)
+        sheet.paste(ImageOps.contain(overlay, (WIDTH, HEIGHT)), (left, 76))
+        lines = (
+            f"classify: {named.label} ({named.score:.2f})\ntag: {', '.join(t.label for t in tagged.tags[:4])}\nsegment:"
+        )
+        ImageDraw.Draw(sheet).text((left, GAP), lines, "black", ImageFont.load_default(16))
+    sheet.save(Path(__file__).with_suffix(".jpg"), quality=88)
+
+
+anyio.run(main)
