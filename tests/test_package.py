@@ -67,7 +67,7 @@ def test_importing_opening_and_help_load_no_model_library_and_start_nothing(tmp_
         print(json.dumps([list(sys.modules), threading.active_count()]))
     """
     modules, threads = processes.run(code, VOCABFREE_CACHE=tmp_path / "cache")
-    assert not MODEL_LIBRARIES & set(modules)
+    assert not {*MODEL_LIBRARIES, "scipy"} & set(modules)
     assert threads == 1
     assert not any(tmp_path.iterdir())
 

@@ -1,5 +1,4 @@
 import socket
-import subprocess
 import sys
 
 import pytest
@@ -38,8 +37,3 @@ def test_a_warm_cache_needs_no_network(monkeypatch):
     assert (same, close) == pytest.approx((1, 0.80), abs=0.01)
     assert far < 0.3
     assert not attempts
-
-
-def test_importing_loads_nothing_heavy():
-    check = "import sys, vocabfree.evaluation; assert not {'torch', 'scipy', 'PIL.Image'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", check], check=True)
