@@ -1,6 +1,5 @@
 """A language model behind any OpenAI-compatible endpoint, which describes the tagger's labels."""
 
-import ipaddress
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from urllib.parse import urlsplit
 
 from vocabfree.errors import MissingDependencyError, ModelError, SettingsError
 from vocabfree.tagging.questions import Message
+from vocabfree_adapters.hosts import is_loopback
 
 try:
     import openai
@@ -37,7 +37,7 @@ class OpenAIChat:
         self._key = (os.environ.get("VOCABFREE_LLM_KEY", "") if api_key is None else api_key).strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise SettingsError("The language model's key holds a character that a header cannot carry. Copy it again.")
-        is_local = _is_loopback(parts.hostname)
+        is_local = is_loopback(parts.hostname)
         if self._key and parts.scheme == "http" and not is_local:
             raise SettingsError(f"The key would travel to {parts.hostname} in clear. Use https, or give no key.")
         transport = openai.DefaultHttpxClient(
@@ -71,10 +71,3 @@ class OpenAIChat:
             del request.headers[name]
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -56,3 +56,8 @@ class IncompatibleStoreError(StoreError):
 
 class ReadOnlyStoreError(StoreError):
     """The store cannot be written to."""
+
+
+def encodable(text: str) -> str:
+    """A file name that is not UTF-8 has lone surrogates in it, which no message, file or table can hold."""
+    return text.encode(errors="backslashreplace").decode()

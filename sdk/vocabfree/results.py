@@ -4,7 +4,7 @@ from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer
 
-from vocabfree.errors import ImageError
+from vocabfree.errors import ImageError, encodable
 
 Recall: TypeAlias = Literal["remembered", "corrected", "pinned"]
 
@@ -13,13 +13,8 @@ class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, arbitrary_types_allowed=True)
 
 
-def _escaped(path: str) -> str:
-    """A file name that is not UTF-8 holds lone surrogates, which pydantic cannot write."""
-    return path.encode(errors="backslashreplace").decode()
-
-
 class Item(Frozen):
-    source: Annotated[str, PlainSerializer(_escaped, when_used="json")] | None = None
+    source: Annotated[str, PlainSerializer(encodable, when_used="json")] | None = None
     """The image's path as it was given, or None if it has none."""
     index: int = 0
     """The image's position in its stream or collection."""
@@ -33,7 +28,7 @@ class Item(Frozen):
 class Failure(Item):
     """An image of a stream or a collection that could not be read."""
 
-    error: Annotated[ImageError, PlainSerializer(lambda error: _escaped(str(error)), return_type=str)]
+    error: Annotated[ImageError, PlainSerializer(lambda error: encodable(str(error)), return_type=str)]
 
 
 class Result(Item):

@@ -1,6 +1,5 @@
 """Where a Qdrant store is, and how to talk to it. No message repeats a URL, which may hold a secret."""
 
-import ipaddress
 import os
 import re
 from pathlib import Path
@@ -10,6 +9,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, SecretStr
 
 from vocabfree.errors import SettingsError
+from vocabfree_adapters.hosts import is_loopback
 
 Quantization = Literal["int8", "binary"]
 
@@ -59,7 +59,7 @@ def parse_location(location: str, api_key: str | None) -> Server | Path:
     collection = unquote(url["collection"])
     if not _COLLECTION_NAME.fullmatch(collection):
         raise SettingsError('A Qdrant collection name has 1 to 255 characters, and none of < > : " / \\ | ? *')
-    key, loopback = _checked_key(api_key), _is_loopback(url["host"])
+    key, loopback = _checked_key(api_key), is_loopback(url["host"])
     if key and not loopback and not url["server"].lower().startswith("https:"):
         raise SettingsError(
             f"The Qdrant API key would travel to {url['host']} in clear. Use qdrant+https://, or if this server needs "
@@ -73,10 +73,3 @@ def _checked_key(api_key: str | None) -> SecretStr | None:
     if not (key.isascii() and key.isprintable()):
         raise SettingsError("The Qdrant API key holds a character that an HTTP header cannot carry. Copy it again.")
     return SecretStr(key) if key else None
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"

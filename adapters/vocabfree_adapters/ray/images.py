@@ -11,10 +11,9 @@ import ray.data
 from ray.data import Dataset
 
 from vocabfree import Classifier, Segmenter, Tagger
-from vocabfree.errors import SettingsError
+from vocabfree.errors import SettingsError, encodable
 from vocabfree.images.sources import ImageSource, find_images
 from vocabfree.labels import checked_labels
-from vocabfree.reporting.entries import encodable
 from vocabfree.tables import PathLike
 from vocabfree_adapters.ray import rows
 from vocabfree_adapters.ray.cluster import connect

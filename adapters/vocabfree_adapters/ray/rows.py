@@ -5,7 +5,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from vocabfree.reporting.entries import Outcome, encodable
+from vocabfree.errors import encodable
+from vocabfree.reporting.entries import Outcome
 from vocabfree.segmentation.results import Segmentation
 
 _TEXT, _NUMBER, _WHOLE = pa.string(), pa.float64(), pa.int64()

@@ -12,7 +12,6 @@ from vocabfree.arrays import Floats, Indices, unit
 from vocabfree.bank.concepts import DATA, Concepts, load_concepts, name_key
 from vocabfree.bank.shards import read_shard, write_shard
 from vocabfree.encoder.base import Encoder
-from vocabfree.encoder.checkpoint import DEFAULT
 from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
@@ -56,7 +55,7 @@ class Bank:
 @once_per_process
 def load_bank(encoder: Encoder) -> Bank:
     concepts, folder = load_concepts(), DATA
-    if encoder.checkpoint.identity != DEFAULT.identity:
+    if not encoder.checkpoint.is_default:
         version = hashlib.sha256(repr((concepts.names, concepts.synonyms, concepts.shards)).encode()).hexdigest()[:16]
         build = partial(_embed, encoder, concepts)
         folder = cached_folder(f"{encoder.checkpoint.identity}/bank-{version}", build, resume=True)

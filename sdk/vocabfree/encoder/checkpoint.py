@@ -40,6 +40,11 @@ class Checkpoint:
         return hashlib.sha256(described.encode()).hexdigest()[:16]
 
     @property
+    def is_default(self) -> bool:
+        """Whether it is the model that the bank ships embedded for, under whatever name."""
+        return self.identity == DEFAULT.identity
+
+    @property
     def space(self) -> VectorSpace:
         return VectorSpace(self.identity, self.dimensions, self.name)
 

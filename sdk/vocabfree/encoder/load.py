@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 from vocabfree.encoder.base import Encoder
-from vocabfree.encoder.checkpoint import DEFAULT, locate
+from vocabfree.encoder.checkpoint import locate
 from vocabfree.runtime.process import once_per_process
 
 
 @once_per_process
 def load_encoder(model: str, device: str) -> Encoder:
     checkpoint = locate(model)
-    if device.partition(":")[0] == "cpu" and checkpoint.identity == DEFAULT.identity:
+    if device.partition(":")[0] == "cpu" and checkpoint.is_default:
         from vocabfree.encoder.compiled import CompiledEncoder
 
         return CompiledEncoder(checkpoint)

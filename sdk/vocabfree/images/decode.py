@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
-from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError
+from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError, encodable
 from vocabfree.images.colour import flatten, to_srgb
 from vocabfree.images.depth import array_size, from_array
 from vocabfree.images.files import open_image
@@ -145,7 +145,7 @@ def _as_image_errors(source: ImageSource) -> Iterator[None]:
 def _describe(source: ImageSource) -> str:
     name = source_name(source)
     if name is not None:
-        name = name.encode(errors="backslashreplace").decode()  # a name that is not UTF-8 must not break a log
+        name = encodable(name)
         return f"'{name}'" if len(name) <= _LONGEST_NAME else f"'{name[:100]}...{name[-100:]}'"
     if isinstance(source, bytes | bytearray | memoryview):
         return f"the image of {len(source):,} bytes"

@@ -76,8 +76,7 @@ def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool,
     memories = [each for each in memories if each.similarity > _ALIKE[0] and _knew(each, pool.names[unaided])]
     if not memories:
         return pool, unaided
-    nearest = max(memories, key=lambda memory: memory.similarity)
-    votes = sum(_votes(pool, memory, may_be_original=memory is nearest) for memory in memories)
+    votes = sum(_votes(pool, memory, may_be_original=memory is memories[0]) for memory in memories)
     favoured = pool.with_logits(pool.logits + np.log1p(votes))
     chosen = choose(favoured, "auto")
     assert chosen is not None

@@ -43,11 +43,6 @@ def title_of(item: Outcome) -> str:
     return item.source or f"image {item.index}"
 
 
-def encodable(text: str) -> str:
-    """A file name that is not UTF-8 has lone surrogates in it, which no file or table can hold."""
-    return text.encode(errors="backslashreplace").decode()
-
-
 def _classification(result: Classification) -> Entry:
     sections = {
         "Candidates": [Line(each.label, round(each.score, 3)) for each in result.candidates],

@@ -2,7 +2,8 @@
 
 from html import escape
 
-from vocabfree.reporting.entries import Line, encodable, entry_of, title_of
+from vocabfree.errors import encodable
+from vocabfree.reporting.entries import Line, entry_of, title_of
 from vocabfree.reporting.thumbnails import thumbnail
 from vocabfree.results import Classification, Failure, Item
 from vocabfree.tagging.results import Tagging

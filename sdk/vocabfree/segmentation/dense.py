@@ -23,7 +23,7 @@ from vocabfree.segmentation.painting import Painting
 from vocabfree.segmentation.patches import GRID, VIEWS, Cells, as_cells, cut_views, panels
 from vocabfree.segmentation.vocabulary import Vocabulary, standing_entries, vocabulary_of, with_parts_in_wholes
 from vocabfree.tasks.engine import Look, Seen
-from vocabfree.tasks.namer import Namer, excluded_keys
+from vocabfree.tasks.namer import Namer
 
 
 class DenseMethod(Method):
@@ -41,7 +41,7 @@ class DenseMethod(Method):
         granularity = None if self.labels else namer.settings.granularity
         names = [entry.name for entry in entries]
         if granularity == "coarse":
-            excluded = await _excluded(namer)
+            excluded = await namer.excluded()
             names = [entry.name if name_key(entry.coarse) in excluded else entry.coarse for entry in entries]
         if granularity == "fine":
             names, shares = await name_finely(namer, seen.kept, entries, shares)
@@ -57,7 +57,7 @@ class DenseMethod(Method):
         standing = await self._standing(namer)
         if self.labels:
             return Vocabulary(standing, [])
-        return await in_thread("segmenting", vocabulary_of, standing, await namer.pools(views), await _excluded(namer))
+        return await in_thread("segmenting", vocabulary_of, standing, await namer.pools(views), await namer.excluded())
 
 
 class DenseHead:
@@ -89,10 +89,6 @@ class DenseHead:
 
 
 load_head = once_per_process(DenseHead)
-
-
-async def _excluded(namer: Namer) -> set[str]:
-    return excluded_keys(namer.settings.exclude, await namer.engine.bank() if namer.settings.bank else None)
 
 
 def _regions(encoder: Encoder, seen: Seen[Image.Image], vocabulary: Vocabulary) -> tuple[list[Entry], Floats]:

@@ -12,7 +12,6 @@ from vocabfree.arrays import Floats, Indices
 from vocabfree.bank.concepts import Concepts, fill, load_concepts
 from vocabfree.bank.load import load_bank
 from vocabfree.encoder.base import Encoder
-from vocabfree.encoder.checkpoint import DEFAULT
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
 
@@ -56,7 +55,7 @@ class Everyday:
 def load_everyday(encoder: Encoder) -> Everyday:
     concepts = load_concepts()
     members = np.flatnonzero(concepts.rarities == 0).tolist()
-    if _has_shipped_bank(encoder):
+    if encoder.checkpoint.is_default:
         return Everyday(concepts, members, concept_vectors(encoder, members))
 
     def build(folder: Path) -> None:
@@ -71,7 +70,7 @@ def concept_vectors(encoder: Encoder, concepts: Sequence[int]) -> Floats:
     """From the shipped bank. Another encoder embeds just these, since given labels need few of the bank's names."""
     if not concepts:
         return np.empty((0, encoder.checkpoint.dimensions), np.float32)
-    if _has_shipped_bank(encoder):
+    if encoder.checkpoint.is_default:
         return load_bank(encoder).vectors[[_usual_views()[concept][0] for concept in concepts]]
     everyday = load_everyday(encoder)
     vectors = dict(zip(everyday.members, everyday.vectors, strict=True))
@@ -84,13 +83,9 @@ def concept_vectors(encoder: Encoder, concepts: Sequence[int]) -> Floats:
 def embedded_concepts(encoder: Encoder) -> dict[str, list[int]]:
     """By realm, the concepts whose vectors cost nothing."""
     concepts, by_realm = load_concepts(), dict[str, list[int]]()
-    for concept in range(len(concepts)) if _has_shipped_bank(encoder) else load_everyday(encoder).members:
+    for concept in range(len(concepts)) if encoder.checkpoint.is_default else load_everyday(encoder).members:
         by_realm.setdefault(concepts.realm(concept), []).append(concept)
     return by_realm
-
-
-def _has_shipped_bank(encoder: Encoder) -> bool:
-    return encoder.checkpoint.identity == DEFAULT.identity
 
 
 def _texts(concepts: Sequence[int]) -> list[str]:

@@ -1,7 +1,6 @@
 """One name for each image."""
 
 from collections.abc import Callable, Collection
-from contextlib import aclosing
 from typing import Self, Unpack
 
 import numpy as np
@@ -72,7 +71,7 @@ class Classifier(Task[_ClassifierSettings, None, Classification]):
 
     async def _glimpses(self, images: Images, on_progress: Callable[[int], None] | None) -> list[Glimpse | Failure]:
         items = []
-        async with aclosing(Stream(images, self._namer, self._look, glimpse, ordered=True)) as stream:
+        async with Stream(images, self._namer, self._look, glimpse, ordered=True) as stream:
             async for item in stream:
                 items.append(item)
                 if on_progress:

@@ -53,7 +53,7 @@ async def name_collection(namer: Namer, glimpses: list[Glimpse]) -> list[Classif
         decided = await _decide_groups(namer, batch)
         members = [
             _Member(glimpses[each], prototype, *decision)
-            for group, prototype, decision in zip(groups[start:], batch, decided, strict=False)
+            for group, prototype, decision in zip(groups[start : start + _AT_ONCE], batch, decided, strict=True)
             for each in group
         ]
         for first in range(0, len(members), _AT_ONCE):

@@ -12,7 +12,6 @@ from vocabfree.bank.concepts import fill, name_key
 from vocabfree.bank.load import Bank
 from vocabfree.captions.corpus import Corpus
 from vocabfree.captions.name_vectors import NameVectors
-from vocabfree.encoder.checkpoint import DEFAULT
 from vocabfree.errors import SettingsError
 from vocabfree.naming.choose import Decision, Naming, describe, mentioned
 from vocabfree.naming.gather import gather
@@ -41,7 +40,7 @@ class Namer:
         self._is_paper = recipe != "default"
         identity, templates = engine.encoder.checkpoint.identity, settings.templates or _TEMPLATES[recipe]
         # Most names in captions are in the bank, whose vectors cost nothing where it ships embedded.
-        from_bank = not (self._is_paper or settings.templates) and identity == DEFAULT.identity
+        from_bank = not (self._is_paper or settings.templates) and engine.encoder.checkpoint.is_default
         encode = partial(_encode_names, engine, templates, from_bank)
         self._names = NameVectors(store, settings.namespace, identity, encode, () if from_bank else templates)
         self.corpus = Corpus(store, settings.namespace, engine.encode_texts, self._names, single_words=self._is_paper)
@@ -83,6 +82,9 @@ class Namer:
         pins = await self.pins({name for decision in decisions for name in mentioned(decision)})
         return [describe(decision, pins) for decision in decisions]
 
+    async def excluded(self) -> set[str]:
+        return _excluded_keys(self.settings.exclude, await self.engine.bank() if self.settings.bank else None)
+
     async def pins(self, names: set[str]) -> dict[str, str]:
         return await self.shelves.pins(names) if self.settings.memory else {}
 
@@ -94,7 +96,7 @@ class Namer:
         else:
             similarities = bank.similarities(images) if bank else images @ np.stack(blanks).T
             pools = list(map(gather, images, repeat(bank), similarities, retrieved))
-        if excluded := excluded_keys(self.settings.exclude, bank):
+        if excluded := _excluded_keys(self.settings.exclude, bank):
             pools = [pool.without([name_key(name.text) in excluded for name in pool.names]) for pool in pools]
         return pools
 
@@ -121,7 +123,7 @@ async def _encode_names(engine: Engine, templates: Sequence[str], from_bank: boo
     return np.stack([vectors[name] for name in names])
 
 
-def excluded_keys(names: Sequence[str], bank: Bank | None) -> set[str]:
+def _excluded_keys(names: Sequence[str], bank: Bank | None) -> set[str]:
     """The keys of the names, and of the bank's own names for them."""
     meanings = [bank.concepts.names[each] for name in names for each in bank.concepts.find(name)[:1]] if bank else []
     return set(map(name_key, [*names, *meanings]))

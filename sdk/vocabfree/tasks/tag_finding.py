@@ -8,7 +8,7 @@ from vocabfree.encoder.base import ImageVectors
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.tagging.finding import Proposal, allowed, different_things, load_finder
 from vocabfree.tagging.results import PRESENT, Tag, Tags, probabilities
-from vocabfree.tasks.namer import Namer, excluded_keys
+from vocabfree.tasks.namer import Namer
 
 _SCORED = 20
 _SURE_OF_A_SNIPPET = 0.75
@@ -19,8 +19,7 @@ _DEPTHS = {"coarse": 0, "basic": 1}
 async def find_tags(namer: Namer, vectors: ImageVectors, grids: Sequence[int]) -> Tags:
     settings, finder = namer.settings, await loaded(load_finder, namer.engine.encoder)
     found = await in_thread("tagging", finder.find, vectors, grids, await _proposals(namer, vectors), settings.bank)
-    excluded = excluded_keys(settings.exclude, await namer.engine.bank() if settings.bank else None)
-    found = list(allowed(found, excluded, _DEPTHS.get(settings.granularity)))
+    found = list(allowed(found, await namer.excluded(), _DEPTHS.get(settings.granularity)))
     pins = await namer.pins({name for each in found for name in each.chain})
     found = [each._replace(chain=tuple(dict.fromkeys(pins.get(name, name) for name in each.chain))) for each in found]
     found = different_things(found)[:_SCORED]
