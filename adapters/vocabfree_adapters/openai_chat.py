@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-from vocabfree.errors import MissingDependencyError, ModelError, SettingsError
+from vocabfree.errors import ModelError, SettingsError, missing_extra
 from vocabfree.tagging.questions import Message
 from vocabfree_adapters.hosts import is_loopback
 
 try:
     import openai
 except ImportError as error:
-    raise MissingDependencyError("A language model needs the openai client: pip install 'vocabfree[llm]'") from error
+    raise missing_extra("A language model needs the openai client", "llm") from error
 
 _TEMPERATURE = 0.7  # the paper's
 _MOST_TOKENS = 300

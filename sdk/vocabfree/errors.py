@@ -58,6 +58,11 @@ class ReadOnlyStoreError(StoreError):
     """The store cannot be written to."""
 
 
+def missing_extra(need: str, extra: str) -> MissingDependencyError:
+    """The package is not published, so an extra installs only from a checkout."""
+    return MissingDependencyError(f'{need}. In your checkout of vocabfree, run: python -m pip install ".[{extra}]"')
+
+
 def encodable(text: str) -> str:
     """A file name that is not UTF-8 has lone surrogates in it, which no message, file or table can hold."""
     return text.encode(errors="backslashreplace").decode()

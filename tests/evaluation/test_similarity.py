@@ -10,7 +10,7 @@ from vocabfree.evaluation import SentenceSimilarity, similarity
 def test_a_missing_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
     lazy = SentenceSimilarity("any model")
-    with pytest.raises(MissingDependencyError, match=r"vocabfree\[eval\]"):
+    with pytest.raises(MissingDependencyError, match=r"\.\[eval\]"):
         lazy(["cat"], ["dog"])
 
 

@@ -97,5 +97,5 @@ async def test_a_missing_model_or_library_is_a_typed_error(tmp_path, monkeypatch
     with pytest.raises(ModelError, match=tmp_path.name):
         await segmenter.segment(CAT)
     monkeypatch.setitem(sys.modules, "transformers", None)
-    with pytest.raises(MissingDependencyError, match=r"vocabfree\[paper\]"):
+    with pytest.raises(MissingDependencyError, match=r"\.\[paper\]"):
         await segmenter.segment(CAT)

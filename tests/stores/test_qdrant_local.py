@@ -123,5 +123,5 @@ async def test_a_missing_client_names_the_extra(tmp_path, monkeypatch):
     for module in ("collection", "connection", "local"):
         monkeypatch.delitem(sys.modules, f"vocabfree_adapters.qdrant.{module}", raising=False)
     monkeypatch.setitem(sys.modules, "qdrant_client", None)
-    with pytest.raises(MissingDependencyError, match=r"vocabfree\[qdrant\]"):
+    with pytest.raises(MissingDependencyError, match=r"\.\[qdrant\]"):
         await open_url(f"qdrant+file://{tmp_path}").space()

@@ -5,16 +5,14 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from vocabfree.errors import MissingDependencyError
+from vocabfree.errors import missing_extra
 
 
 def require_faiss() -> None:
     """Without importing it: a small store never needs to, and on macOS its OpenMP can clash with torch's."""
     found = find_spec("faiss")
     if found is None or found.origin is None:  # Removing one of two FAISS wheels leaves an empty package.
-        raise MissingDependencyError(
-            "A store in a folder needs FAISS. Run: pip install 'vocabfree[cpu]' (or 'vocabfree[gpu]' for CUDA)."
-        )
+        raise missing_extra("A store in a folder needs FAISS (the extra for CUDA is gpu, in place of cpu)", "cpu")
 
 
 def load_faiss() -> Any:

@@ -11,7 +11,7 @@ from anyio.lowlevel import RunVar
 from pydantic import ValidationError
 
 from vocabfree.arrays import Floats
-from vocabfree.errors import MissingDependencyError, SettingsError
+from vocabfree.errors import SettingsError, missing_extra
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
 from vocabfree_adapters.qdrant.settings import Quantization, Settings, parse_location
 
@@ -146,9 +146,7 @@ class QdrantStore:
             from vocabfree_adapters.qdrant.connection import Connection
             from vocabfree_adapters.qdrant.local import LocalCollection
         except ImportError as error:
-            raise MissingDependencyError(
-                f'A Qdrant store needs qdrant-client ({error}). Install it with: pip install "vocabfree[qdrant]"'
-            ) from error
+            raise missing_extra(f"A Qdrant store needs qdrant-client ({error})", "qdrant") from error
         kind = LocalCollection if isinstance(self._target, Path) else QdrantCollection
         return kind(Connection(self._target, self._settings, self._transport), self._settings)
 

@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from vocabfree.errors import MissingDependencyError
+from vocabfree.errors import missing_extra
 
 if find_spec("ray") is None or find_spec("pandas") is None:
-    raise MissingDependencyError('The Ray adapter needs Ray Data. Install it with: pip install "vocabfree[ray]"')
+    raise missing_extra("The Ray adapter needs Ray Data", "ray")
 
 from vocabfree_adapters.ray.captions import add_captions
 from vocabfree_adapters.ray.cluster import connect

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from vocabfree.cli.classify import classify
-from vocabfree.errors import MissingDependencyError
+from vocabfree.errors import missing_extra
 
 _PHOTOS = ("astronaut.png", "brick.png", "chelsea.png", "coffee.png", "coins.png", "motorcycle_left.png", "rocket.jpg")
 
@@ -12,7 +12,7 @@ _PHOTOS = ("astronaut.png", "brick.png", "chelsea.png", "coffee.png", "coins.png
 def sample_photos() -> list[Path]:
     package = find_spec("skimage")
     if package is None or package.origin is None:
-        raise MissingDependencyError("The demo's photos come with scikit-image: pip install 'vocabfree[demo]'.")
+        raise missing_extra("The demo's photos come with scikit-image", "demo")
     return [Path(package.origin).parent / "data" / name for name in _PHOTOS]
 
 

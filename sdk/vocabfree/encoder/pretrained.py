@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from vocabfree.errors import MissingDependencyError, ModelError
+from vocabfree.errors import ModelError, missing_extra
 from vocabfree.runtime.hub import stop_hub_telemetry
 
 T = TypeVar("T")
@@ -14,7 +14,7 @@ def load_pretrained(model: str, load: Callable[[Any], T]) -> T:
     try:
         import transformers
     except ImportError as error:
-        raise MissingDependencyError(f"{model} needs transformers: pip install 'vocabfree[paper]'") from error
+        raise missing_extra(f"{model} needs transformers", "paper") from error
     stop_hub_telemetry()
     try:
         return load(transformers)

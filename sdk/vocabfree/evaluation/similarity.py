@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from vocabfree.arrays import Floats
-from vocabfree.errors import MissingDependencyError, ModelError
+from vocabfree.errors import ModelError, missing_extra
 from vocabfree.runtime.hub import stop_hub_telemetry
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -51,9 +51,7 @@ def _sentence_model(name: str) -> Any:
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
-        raise MissingDependencyError(
-            "Semantic similarity needs sentence-transformers: pip install 'vocabfree[eval]'."
-        ) from error
+        raise missing_extra("Semantic similarity needs sentence-transformers", "eval") from error
     stop_hub_telemetry()
     try:
         try:
