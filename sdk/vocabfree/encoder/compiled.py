@@ -30,7 +30,7 @@ if os.environ["ORT_DISABLE_TELEMETRY"] == "1":
 if TYPE_CHECKING:
     from vocabfree.encoder.tokenizer import SiglipTokenizer
 
-_GRAPH_VERSION = 1  # part of the cache key: raise it when the graphs change
+_GRAPH_VERSION = 2  # part of the cache key: raise it when the graphs change
 _PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
 _MOST_THREADS_AN_IMAGE = 8  # one image has only 196 rows to share out
 

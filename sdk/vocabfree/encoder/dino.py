@@ -13,7 +13,7 @@ from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
 
 _REPOSITORY, _REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-_GRAPH_VERSION = 1  # part of the cache key: raise it when the graph changes
+_GRAPH_VERSION = 2  # part of the cache key: raise it when the graph changes
 _PATCH = 14
 
 

@@ -98,9 +98,9 @@ class Graph:
         weight = (layer.weight.reshape(-1, len(_MIX)) @ _MIX).reshape(layer.weight.shape) if x.mixed else layer.weight
         steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
         codes = np.rint(weight.T / steps).astype(np.int8)
-        product = self.op(
-            "MatMulIntegerToFloat", x.codes, codes, np.float32(1), steps, np.uint8(x.zero), domain=_CONTRIB
-        )
+        # The weights' zero point is optional, but ONNX Runtime before 1.30 aborts without it on a CPU with no VNNI.
+        zeros = np.uint8(x.zero), np.int8(0)
+        product = self.op("MatMulIntegerToFloat", x.codes, codes, np.float32(1), steps, *zeros, domain=_CONTRIB)
         return self.op("Add", self.op("Mul", product, x.scales), layer.bias)
 
     def save(self, path: Path) -> None:
