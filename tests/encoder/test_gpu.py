@@ -135,7 +135,28 @@ def test_the_best_device_is_chosen(monkeypatch, has_cuda, has_mps, best):
     monkeypatch.setattr("shutil.which", lambda name: name)
     monkeypatch.setattr("torch.cuda.is_available", lambda: has_cuda)
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: has_mps)
-    assert best_device() == best
+    monkeypatch.setattr("torch.Tensor.to", lambda tensor, _: tensor)
+    assert best_device.__wrapped__() == best
+
+
+@pytest.fixture
+def old_gpu(cuda, monkeypatch):
+    """It is available and takes tensors, but cannot compute."""
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    failure = RuntimeError("CUDA error: no kernel image is available for execution on the device")
+    monkeypatch.setattr("torch.Tensor.add", mock.Mock(side_effect=failure))
+
+
+def test_a_gpu_without_kernels_is_passed_over(old_gpu, caplog):
+    assert best_device.__wrapped__() == "cpu"
+    assert "no kernel image" in caplog.text
+
+
+def test_a_gpu_without_kernels_is_refused_by_name_before_any_download(old_gpu, monkeypatch):
+    monkeypatch.setattr("vocabfree.encoder.checkpoint._download", lambda *_: pytest.fail("went on to download"))
+    with pytest.raises(ModelError, match="device='cuda' cannot be used: CUDA error: no kernel image"):
+        load_encoder("someone/some-model", "cuda")
 
 
 @needs_cuda

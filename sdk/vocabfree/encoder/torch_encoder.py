@@ -14,6 +14,7 @@ from vocabfree.arrays import Floats, Pixels, unit
 from vocabfree.encoder.base import ImageVectors
 from vocabfree.encoder.batches import Batches
 from vocabfree.encoder.checkpoint import Checkpoint, read_config
+from vocabfree.encoder.devices import usable_device
 from vocabfree.encoder.tokenizer import SiglipTokenizer
 from vocabfree.encoder.torch_patches import with_patches
 from vocabfree.errors import ModelError
@@ -32,7 +33,7 @@ class TorchEncoder:
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self.checkpoint = checkpoint
-        self._device = _usable_device(device)
+        self._device = usable_device(device)
         self._dtype = torch.float32 if self._device.type == "cpu" else torch.float16
         self.batch_size = _BATCH_SIZES.get(self._device.type, _OTHER_BATCH_SIZE)
         self._image_batches = Batches(self.batch_size, device)
@@ -81,7 +82,8 @@ class TorchEncoder:
         outputs = with_patches(self._tower.visual, images) if patches else [self._tower.encode_image(images)]
         if outputs is None:
             raise ModelError(
-                f"{self.checkpoint.name} has no usable patch vectors. Choose a SigLIP or a CLIP vision transformer."
+                f"{self.checkpoint.name} has no usable patch vectors, which tagging and segmenting need. "
+                "Choose SigLIP (not NaFlex), PE-Core or a plain CLIP vision transformer."
             )
         return list(map(self._vectors, outputs))
 
@@ -120,14 +122,3 @@ class TorchEncoder:
             return model.eval().to(self._device, self._dtype)
         except Exception as error:  # open_clip's, torch's and the system's
             raise ModelError(f"Cannot load {self.checkpoint.name} on {self._device}: {error}") from error
-
-
-def _usable_device(name: str) -> torch.device:
-    """Checked before gigabytes are fetched."""
-    try:
-        device = torch.device(name)
-        torch.zeros(1).to(device)
-    except Exception as error:  # torch reports a missing GPU with AssertionError, among others
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise ModelError(f"device={name!r} cannot be used: {reason}. Give cpu, cuda, cuda:1 or mps.") from error
-    return device
