@@ -35,6 +35,8 @@ def read(tmp_path):
         "\n,\n" + CLEAN.replace("b.jpg", " \n,,,\nb.jpg") + "\n\n",
         "Our labels,\n\n" + CLEAN,
         "File\n" + CLEAN,
+        CLEAN.replace("file,label", "Filename,Class"),
+        CLEAN.replace("file,label", "image_path,category"),
         CLEAN.replace("b.jpg", "\ufefffile,label\nb.jpg"),
         f"```csv\n{CLEAN}```\n",
         ',label,note,file,\n0,"crème, brûlée",x,a.jpg,\n1,"a 5""\nnail",,b.jpg,\n',

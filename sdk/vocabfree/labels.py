@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 
 from vocabfree.errors import CaptionError, SettingsError
-from vocabfree.tables import NOT_TEXT, read_lines
+from vocabfree.label_files import listed_labels
+from vocabfree.tables import NOT_TEXT
 
 
 def label_key(label: str) -> str:
@@ -14,8 +15,8 @@ def label_key(label: str) -> str:
 
 
 def read_labels(path: str | os.PathLike[str]) -> list[str]:
-    """The labels in a UTF-8 file with one on each line."""
-    if labels := _distinct(read_lines(path)):
+    """The labels in a UTF-8 file: one on each line, a table's column of names, or a JSON list."""
+    if labels := _distinct(label.replace("\xa0", " ") for label in listed_labels(path)):
         return labels
     raise CaptionError(f"{path} has no labels. Write one on each line.")
 

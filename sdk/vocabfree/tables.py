@@ -13,6 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import BinaryIO, cast
 
+from vocabfree.columns import column_key, find_columns, places_of
 from vocabfree.errors import CaptionError
 
 PathLike = str | os.PathLike[str]
@@ -32,6 +33,10 @@ _QUOTATION_IN_TSV = re.compile(r'(?:(?: *"(?:[^"]|"")*+"|(?! *")[^\t]*+)\t)*+ *"
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 # Where Excel separates cells with semicolons, it leaves commas unquoted, and a sheet of one column shows no semicolon.
 _PROSE_WITH_COMMAS = re.compile(r'[^",]+(?:, [^",]+)+')
+# Short codes such as "M8" are left out on purpose: they may be labels.
+_IDENTIFIER = re.compile(r"[\d#_.-]+|[\da-f-]{8,}|\w+://.+|\S+\.[a-z]\w{1,3}(#\d+)?", re.IGNORECASE)
+# A bracket alone proves nothing: "[unknown]" may be a label.
+_JSON_START = re.compile(r"""[\[{][\[{\s]*(["']|\]?$)""")
 _CODE_FENCE = re.compile(r"```\w*\s*")
 
 
@@ -55,11 +60,6 @@ def is_gzip(path: PathLike) -> bool:
 def extension(path: PathLike) -> str:
     """The extension that tells the format: `.csv` for `Parts.CSV.gz`."""
     return Path(Path(path).stem if is_gzip(path) else path).suffix.lower()
-
-
-def column_key(name: str) -> str:
-    """A column's name without its case, spacing and byte-order mark."""
-    return "_".join(re.findall(r"[^\s_\-\ufeff]+", name.casefold()))
 
 
 @contextmanager
@@ -90,7 +90,7 @@ def numbered_lines(path: PathLike) -> Iterator[Numbered]:
 
 def read_lines(path: PathLike) -> Iterator[str]:
     """The lines that are not blank, stripped."""
-    return (text for _, line in numbered_lines(path) if (text := line.lstrip("\ufeff").strip()))
+    return _stripped(numbered_lines(path))
 
 
 def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[dict[str, str]]:
@@ -98,6 +98,20 @@ def read_table(path: PathLike, required: Sequence[str], optional: Sequence[str] 
     table = Table(path)
     header = table.find_header(required, optional)
     yield from table.rows(header, required, optional)
+
+
+def written_header(path: PathLike, delimiter: str = ",") -> str | None:
+    """The first line of a table that is still as we write them: a byte-order mark, and full rows of quoted cells."""
+    with open_bytes(path) as file, io.TextIOWrapper(file, "utf-8", "replace", newline="") as text:
+        header = text.readline(MAX_LINE_LENGTH)
+        try:
+            width = len(next(csv.reader([header[1:]], delimiter=delimiter)))
+            # This mode takes a cell without quotes for a number, so one that a person typed raises or is no string.
+            rows = csv.reader(text, delimiter=delimiter, quoting=csv.QUOTE_NONNUMERIC)
+            is_intact = header.startswith("\ufeff") and all([*map(type, row)] == [str] * width for row in rows if row)
+        except (csv.Error, ValueError):
+            return None
+    return header[1:].removesuffix("\n") if is_intact else None
 
 
 @dataclass(frozen=True)
@@ -110,16 +124,22 @@ class Header:
 
 
 class Table:
-    """One pass over a CSV or TSV file, with its first lines held back to work out the layout."""
+    """One pass over a text file, which may be a pipe, with its first lines held back to work out the layout."""
 
     def __init__(self, path: PathLike) -> None:
         self.path = path
         self._rest = numbered_lines(path)
         self._head = list(islice(self._rest, HEAD_LINES))
+        self.first_line = next(_stripped(self._head), "")
+        self.is_json = bool(_JSON_START.match(self.first_line))
         self.delimiters = sorted(_DELIMITERS, key=lambda each: each != ("," if extension(path) == ".csv" else "\t"))
         if self._head and (declared := _SEP_LINE.fullmatch(self._head[0][1])) and declared[1] != '"':
             self.delimiters = [declared[1]]
             del self._head[0]
+
+    def lines(self) -> Iterator[str]:
+        """For a file that turns out to be no table: the lines that are not blank, stripped."""
+        return _stripped(chain(self._head, self._rest))
 
     def sample(self, delimiter: str) -> list[Record]:
         """The first lines that are not blank, each split on its own, forgiving bad quotes."""
@@ -127,26 +147,37 @@ class Table:
         split = ((number, _split([line[:limit]], delimiter, strict=False)) for number, line in self._head)
         return [(number, cells) for number, cells in split if any(cells)]
 
+    def splitting(self) -> list[str]:
+        """The delimiters that split every one of the first lines."""
+        return [each for each in self.delimiters if all(len(cells) > 1 for _, cells in self.sample(each))]
+
+    def headers(self) -> Iterator[Header]:
+        """Each of the first lines as a header, with each delimiter."""
+        for delimiter in self.delimiters:
+            for number, cells in self.sample(delimiter):
+                yield Header(number, delimiter, [column_key(cell) for cell in cells])
+
     def find_header(self, required: Sequence[str], optional: Sequence[str]) -> Header:
-        needed, wanted = set(map(column_key, required)), set(map(column_key, [*required, *optional]))
-        candidates = [
-            Header(number, delimiter, columns)
-            for delimiter in self.delimiters
-            for number, cells in self.sample(delimiter)
-            if needed <= set(columns := [column_key(cell) for cell in cells])
-        ]
+        def count(header: Header, names: Sequence[str]) -> int:
+            return sum(bool(places_of(column_key(name), header.columns)) for name in names)
+
+        candidates = [header for header in self.headers() if count(header, required) == len(required)]
         if not candidates:
-            first = next((line.strip() for _, line in self._head if line.strip()), None)
-            found = "it is empty" if first is None else f"it begins with {first[:80]!r}"
+            found = f"it begins with {self.first_line[:80]!r}" if self.first_line else "it is empty"
             raise NoHeaderError(f"{self.path} needs a header row that names {', '.join(map(repr, required))}; {found}.")
-        header = min(candidates, key=lambda each: (-len(wanted & set(each.columns)), each.line))
-        self._check_titles(header)
-        check_columns(f"{self.path}, line {header.line}", header.columns, wanted)
-        return header
+        return min(candidates, key=lambda each: (-count(each, optional), each.line))
+
+    def infer_header(self, delimiter: str, name: str) -> Header | None:
+        """For a table with no header: the layout, if all columns but one hold ids, file names or URLs."""
+        rows = [cells for _, cells in self.sample(delimiter)]
+        columns = zip(*(cells for cells in rows if len(cells) == len(rows[0])), strict=True)
+        names = ["id" if all(_IDENTIFIER.fullmatch(cell) for cell in cells if cell) else name for cells in columns]
+        return Header(0, delimiter, names) if names.count(name) == 1 else None
 
     def rows(self, header: Header, required: Sequence[str], optional: Sequence[str] = ()) -> Iterator[dict[str, str]]:
+        self._check_titles(header)
         empty = dict.fromkeys([*required, *optional], "")
-        places = {name: header.columns.index(key) for name in empty if (key := column_key(name)) in header.columns}
+        places = find_columns(f"{self.path}, line {header.line}", header.columns, empty)
         fewest = max((places[name] + 1 for name in required), default=0)
         for number, cells in self._records(header):
             if not any(cells) or _repeats(header, cells):
@@ -185,13 +216,8 @@ class Table:
             yield number, [cell.replace(ending, "\n") for cell in cells]
 
 
-def check_columns(where: str, columns: Sequence[str], wanted: Iterable[str]) -> None:
-    """Refuse names that would make a wanted column ambiguous, or leave it out unnoticed."""
-    for name in wanted:
-        if columns.count(name) > 1:
-            raise CaptionError(f"{where}: there are two columns called {name!r}. Rename one.")
-        if name not in columns and f"{name}s" in columns:
-            raise CaptionError(f"{where}: the column '{name}s' would be ignored. Rename it to {name!r}, or remove it.")
+def _stripped(lines: Iterable[Numbered]) -> Iterator[str]:
+    return (text for _, line in lines if (text := line.lstrip("\ufeff").strip()))
 
 
 def _split(lines: Iterable[str], delimiter: str, *, strict: bool) -> list[str]:

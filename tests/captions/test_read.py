@@ -1,10 +1,12 @@
 import gzip
+import os
+import threading
 
 import pyarrow
 import pytest
 from pyarrow.parquet import write_table
 
-from vocabfree.captions.caption import Caption
+from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.captions.read import read_captions
 from vocabfree.errors import CaptionError
 
@@ -36,6 +38,12 @@ def parquet(**columns):
 
 FILES = {
     "c.csv": "caption,label\na hex bolt,M8\ncrème brûlée,\n,\n,nut\n",
+    "class.csv": "caption,class\na hex bolt,M8\ncrème brûlée,\n,nut\n",
+    "category.csv": "Category Name;Caption\nM8;a hex bolt\n;crème brûlée\nnut;\n",
+    "both.csv": "caption,category,label\na hex bolt,parts,M8\ncrème brûlée,food,\n,parts,nut\n",
+    "hosts.csv": "caption,label,domain,image_url\na hex bolt,M8,a.org,x\ncrème brûlée,,b.org,y\n,nut,c.org,z\n",
+    "class.json": f"[{','.join(RECORDS)}]".replace("label", "class"),
+    "class.parquet": parquet(category=["M8", None, "nut"], caption=["a hex bolt", "crème brûlée", ""]),
     "c.tsv": "Label\tCaption\nM8\ta hex bolt\n\tcrème brûlée\nnut\t\n",
     "excel.txt": "Caption\tLabel\r\na hex bolt\tM8\r\ncrème brûlée\t\r\n\tnut\r\n",
     "typed.txt": "caption, label\na hex bolt, M8\ncrème brûlée,\n, nut\n",
@@ -75,7 +83,34 @@ def test_a_text_file_may_begin_with_the_word_caption(read):
     assert [caption.text for caption in read("c.txt", "meme, caption, cat\na dog")] == ["meme, caption, cat", "a dog"]
 
 
+def test_only_an_export_has_domains(read):
+    assert read("c.csv", "caption,domain\na dog,example.org\n") == [Caption(text="a dog")]
+    assert read("c.csv", "note;Domain;Caption;Label\nok;pets;a dog;\n;;a cat;\n") == [
+        StoredCaption(text="a dog", domain="pets"),
+        Caption(text="a cat"),
+    ]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("name", FILES)
+def test_every_format_is_read_from_a_pipe(tmp_path, name):
+    os.mkfifo(tmp_path / name)
+    data = FILES[name].encode() if isinstance(FILES[name], str) else FILES[name]
+    threading.Thread(target=(tmp_path / name).write_bytes, args=[data], daemon=True).start()
+    assert list(read_captions(tmp_path / name)) == LABELLED
+
+
 REFUSED = [
+    ("c.csv", "product name\nhex bolt\n", "begins with 'product name'"),
+    ("c.csv", "spare part\nhex bolt\n", "begins with 'spare part'"),
+    ("c.csv", "Name of the part\nhex bolt\n", "begins with 'Name of the part'"),
+    ("c.txt", "product name\nhex bolt\n", "Make that line 'caption'"),
+    ("c.txt", "text\tlabel\na hex bolt\tM8\n", "Make that line 'caption'"),
+    ("c.txt", '["a dog", "a cat"]', "holds JSON"),
+    ("c.csv", "caption,species\na bird,robin\n", "'species' would be ignored"),
+    ("c.csv", "caption,class,category\na bird,robin,animal\n", "two columns called 'class' and 'category'"),
+    ("c.json", "[" * 30_000 + "]" * 30_000, "nested over 100 deep"),
+    ("c.jsonl", "[" * 900 + "]" * 900, "line 1"),
     ("c.csv", "caption\na hex bolt,M8\n", "line 2: 2 cells"),
     ("c.tsv", "a hex bolt\tM8\na wing nut\tM6\n", "needs a header row"),
     ("c.tsv", "a hex bolt\thex bolt\n", "needs a header row"),

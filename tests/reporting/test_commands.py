@@ -1,11 +1,15 @@
 import csv
+import errno
+import io
 import shutil
 import sys
 
 import pytest
+import typer
 
 from vocabfree.cli import main
 from vocabfree.cli.demo import sample_photos
+from vocabfree.cli.output import print_row
 
 COMMANDS = [["classify"], ["classify", "--collection"], ["tag"], ["segment", "--out", "masks"]]
 
@@ -52,3 +56,25 @@ def test_tag_gives_its_labels_columns(vocabfree, tmp_path):
     assert vocabfree("tag", "cat.png", "--labels", "labels.txt", "--csv", "r.csv")[0] == 0
     (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
     assert float(row["score: cat"]) > float(row["score: boat"])
+
+
+def test_output_in_a_code_page_escapes_what_it_lacks(vocabfree, tmp_path, monkeypatch):
+    shutil.copy("cat.png", "猫.png")
+    monkeypatch.setattr(sys, "stdout", redirected := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    assert vocabfree("classify", "猫.png", "--csv", "r.csv")[0] == 0
+    assert rb"\u732b.png" in redirected.buffer.getvalue()
+    assert "猫.png" in (tmp_path / "r.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("code", "raised"), [(errno.EPIPE, typer.Exit), (errno.EINVAL, typer.Exit), (errno.EIO, OSError)]
+)
+def test_only_a_closed_pipe_ends_the_command_quietly(tmp_path, monkeypatch, code, raised):
+    class Failing(io.TextIOWrapper):
+        def write(self, text):
+            raise OSError(code, "failed")
+
+    with Failing((tmp_path / "out").open("wb")) as stdout, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", stdout)
+        with pytest.raises(raised):
+            print_row(["cat"], [])

@@ -116,6 +116,39 @@ async def test_a_bad_path_fails_first_and_changes_nothing(tmp_path, kind, other,
     assert (tmp_path / "mine.csv").read_text() == "source,error\nmine,mine\n"
 
 
+@pytest.mark.parametrize("kind", ["html", "csv"])
+@pytest.mark.parametrize("items", [[], [failure()]])
+async def test_a_report_is_kept_when_no_image_was_read(tmp_path, kind, items):
+    await write_report([classification()], **{kind: tmp_path / "r"})
+    before = (tmp_path / "r").read_bytes()
+    with pytest.raises(SettingsError, match="nothing was read"):
+        await write_report(items, **{kind: tmp_path / "r"})
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [(b"\n", b',"checked"\n'), (b'"error"', b'"note","error"'), (b'""\n', b'"","a note"\n')]
+)
+async def test_columns_that_a_person_added_are_kept_even_during_a_run(tmp_path, old, new):
+    await write_report([classification()], csv=(path := tmp_path / "r.csv"))
+    edited = path.read_bytes().replace(old, new)
+
+    def editing():
+        path.write_bytes(edited)
+        yield classification()
+
+    for items in (editing(), [classification()]):
+        with pytest.raises(SettingsError, match="has been edited"):
+            await write_report(items, csv=path)
+    assert path.read_bytes() == edited
+
+
+async def test_a_sheet_with_scores_can_be_replaced(tmp_path):
+    for source in ("a.jpg", "b.jpg"):
+        await write_report([tagging('5" nail', source=source)], csv=tmp_path / "r.csv", labels=['5" nail', "boat"])
+    assert [row["source"] for row in rows(tmp_path / "r.csv")] == ["b.jpg"]
+
+
 async def test_misuse_is_named(tmp_path):
     with pytest.raises(SettingsError, match="html=, csv="):
         Report()

@@ -1,5 +1,6 @@
 """The `vocabfree` command."""
 
+import io
 import sys
 
 import typer
@@ -27,6 +28,8 @@ app.command()(demo.demo)
 
 def main() -> None:
     """Exits with 1 if an image failed, and with 2 if the command could not do its work."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects in a code page, which lacks most scripts.
     try:
         app()
     except VocabfreeError as error:

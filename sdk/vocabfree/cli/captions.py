@@ -1,6 +1,7 @@
 """`vocabfree captions`."""
 
-from itertools import chain
+from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -8,11 +9,12 @@ import anyio
 import typer
 from typer import Argument, Option
 
-from vocabfree.captions.read import read_captions
-from vocabfree.captions.shelf import DEFAULT_DOMAIN
+from vocabfree.captions.caption import Caption
+from vocabfree.captions.shelf import DEFAULT_DOMAIN, check_domains
+from vocabfree.captions.spool import spooled
 from vocabfree.cli import options
-from vocabfree.cli.output import print_json, print_row, printable
-from vocabfree.cli.store import existing_store
+from vocabfree.cli.output import print_json, print_line, print_row, printable
+from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.progress import progress
 from vocabfree.tasks.classifier import Classifier
@@ -28,24 +30,27 @@ OneDomain = Annotated[str | None, Option(help="Only this domain.")]
 def add(
     files: Annotated[list[Path], Argument(metavar="FILE...", help=_FILES)],
     store: options.RequiredStore,
-    domain: Annotated[str, Option(help="The group to add them to.")] = DEFAULT_DOMAIN,
+    domain: Annotated[
+        str | None, Option(help=f"The group to add them to. Without it, an export's own, or else '{DEFAULT_DOMAIN}'.")
+    ] = None,
     namespace: options.Namespace = "",
     method: Annotated[Recipe, Option(help="The method whose name vectors are made now, not at first use.")] = "default",
     model: options.Model = DEFAULT_MODEL,
     device: options.Device = None,
 ) -> None:
     """Add the captions in files. After an interruption, run it again: it goes on where it stopped."""
-    # Reading is far quicker than encoding, so a fault anywhere in a file is found before anything is added.
-    total = sum(1 for file in files for _ in read_captions(file))
 
-    async def run() -> int:
+    async def run(captions: Iterable[Caption], total: int) -> int:
+        await announce_new_store(store)
         async with Classifier.open(store=store, namespace=namespace, method=method, model=model, device=device) as task:
             with progress("Captions", total) as advance:
-                captions = chain.from_iterable(map(read_captions, files))
                 return await task.add_captions(captions, domain=domain, on_progress=advance)
 
-    added = anyio.run(run)
-    print(f"Added {added:,} captions to {printable(domain)}; {total - added:,} were there already.")
+    with spooled(files) as spool:
+        added = anyio.run(run, spool.captions, spool.counts.total())
+    domains = list(spool.counts) if domain is None else [domain]
+    where = printable(domains[0]) if len(domains) == 1 else f"{len(domains):,} domains"
+    print_line(f"Added {added:,} captions to {where}; {spool.counts.total() - added:,} were there already.")
 
 
 @app.command("list")
@@ -59,8 +64,11 @@ def list_(
     """Print the stored captions."""
 
     async def run() -> None:
-        async with Classifier.open(store=await existing_store(store), namespace=namespace) as task:
+        opened = await existing_store(store)
+        async with Classifier.open(store=opened, namespace=namespace) as task:
             if count:
+                if domain is not None:
+                    await check_domains(opened, namespace, [domain])
                 for name, number in sorted((await task.domains()).items()):
                     if domain in (None, name):
                         show({"domain": name, "captions": number})
@@ -83,12 +91,12 @@ def remove(
 ) -> None:
     """Remove a whole domain, or the captions in files."""
 
-    async def run() -> int:
+    async def run(captions: Iterable[Caption] | None) -> int:
         async with Classifier.open(store=await existing_store(store), namespace=namespace) as task:
-            captions = chain.from_iterable(map(read_captions, files)) if files else None
             return await task.remove_captions(captions, domain=domain)
 
-    print(f"Removed {anyio.run(run):,} captions.")
+    with spooled(files) if files else nullcontext() as spool:
+        print_line(f"Removed {anyio.run(run, spool.captions if spool else None):,} captions.")
 
 
 @app.command()
@@ -104,4 +112,4 @@ def export(
         async with Classifier.open(store=await existing_store(store), namespace=namespace) as task:
             return await task.export_captions(file, domain=domain)
 
-    print(f"Wrote {anyio.run(run):,} captions to {printable(str(file))}.")
+    print_line(f"Wrote {anyio.run(run):,} captions to {printable(str(file))}.")

@@ -1,6 +1,8 @@
 """Printing results as they come, as a table or as JSON Lines, and writing them to reports."""
 
+import errno
 import json
+import os
 import sys
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
@@ -30,14 +32,25 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def print_line(line: str) -> None:
+    """Exits quietly with 1 once the reader has gone, as `head` does after ten lines."""
+    try:
+        print(line, flush=True)
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.EINVAL):  # Windows reports a closed pipe as EINVAL.
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
+        raise typer.Exit(1) from None
+
+
 def print_json(fields: Mapping[str, Any]) -> None:
-    print(json.dumps(fields), flush=True)
+    print_line(json.dumps(fields))
 
 
 def print_row(cells: Sequence[str], widths: Sequence[int], *, bold: bool = False) -> None:
     """The last cell needs no width."""
     line = "  ".join(printable(cell).ljust(width) for cell, width in zip(cells, [*widths, 0], strict=False))
-    print(typer.style(line.rstrip(), bold=True) if bold and sys.stdout.isatty() else line.rstrip(), flush=True)
+    print_line(typer.style(line.rstrip(), bold=True) if bold and sys.stdout.isatty() else line.rstrip())
 
 
 def print_scores(scores: Mapping[str, float], as_json: bool) -> None:

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 from importlib.resources import files
+from pathlib import Path
 from typing import BinaryIO
 
 from vocabfree.images.sources import ImageSource
@@ -13,18 +14,22 @@ from vocabfree.reporting.thumbnails import thumbnail
 
 # Later pictures are a third of the bytes, so that a page of 10,000 still opens quickly.
 _LARGE_PICTURES, _LARGE_SIDE, _SMALL_SIDE = 1000, 384, 192
+_BEGINNING = re.compile(rb'<!doctype html>\s*<html lang="en" data-generator="vocabfree">')
 
 
 class PageWriter:
     """Writes each result as it comes. The browser does the grouping."""
-
-    beginning = re.compile(rb'<!doctype html>\s*<html lang="en" data-generator="vocabfree">')
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._count = file, 0
         self._script, style = _asset("page.js"), _asset("page.css")
         policy = f"default-src 'none'; img-src data:; style-src {_hash(style)}; script-src {_hash(self._script)}"
         file.write(_asset("page.html").format(policy=policy, style=style).encode())
+
+    @staticmethod
+    def wrote(path: Path) -> bool:
+        with path.open("rb") as file:
+            return bool(_BEGINNING.match(file.read(256)))
 
     def add(self, item: Outcome, image: ImageSource | None) -> None:
         entry = entry_of(item)

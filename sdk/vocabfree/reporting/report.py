@@ -1,7 +1,6 @@
 """Writing results to a web page, a CSV file or both."""
 
 import os
-import re
 import threading
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,7 +17,7 @@ from vocabfree.labels import checked_labels
 from vocabfree.reporting.entries import Outcome
 from vocabfree.reporting.page import PageWriter
 from vocabfree.reporting.sheet import SheetWriter
-from vocabfree.runtime.files import replacing
+from vocabfree.runtime.files import replacing_own
 from vocabfree.tables import PathLike
 
 
@@ -26,6 +25,7 @@ class Report:
     """Takes results inside `async with`, in flat memory. The files appear when the block ends without an error.
 
     Entering the block checks the paths. Only an earlier report or an empty file is replaced, and never one of `inputs`.
+    An earlier report is kept, with an error, if no image could be read.
     Each of a tagger's `labels` gets a column of scores in the CSV file.
     """
 
@@ -42,6 +42,7 @@ class Report:
         self._html, self._csv, self._inputs = html, csv, inputs
         self._labels = () if labels is None else checked_labels(labels)
         self._writers: dict[Path, PageWriter | SheetWriter] = {}
+        self._has_results = False
         self._files = ExitStack()
         self._lock = threading.Lock()
 
@@ -76,12 +77,13 @@ class Report:
         if page == sheet:
             raise SettingsError(f"The page and the CSV file cannot both be {page}. Give each its own name.")
         inputs, writers = list(self._inputs), dict[Path, PageWriter | SheetWriter]()
+        self._has_results = False
         with ExitStack() as files:
             for path, kind in ((page, PageWriter), (sheet, SheetWriter)):
                 if path:
                     files.enter_context(_writing(path))
-                    _check_replaceable(path, kind.beginning, inputs)
-                    file = files.enter_context(replacing(path))
+                    draft = replacing_own(path, "earlier report", kind.wrote, is_empty=self._is_empty, inputs=inputs)
+                    file = files.enter_context(draft)
                     writers[path] = PageWriter(file) if kind is PageWriter else SheetWriter(file, self._labels)
             self._files, self._writers = files.pop_all(), writers
 
@@ -93,6 +95,10 @@ class Report:
         for path, writer in self._writers.items():
             with _writing(path):
                 writer.add(item, image)
+        self._has_results |= not item.error
+
+    def _is_empty(self) -> bool:
+        return not self._has_results
 
     def _finish(self) -> None:
         writers, self._writers = self._writers, {}
@@ -117,23 +123,6 @@ async def write_report(
         else:
             for item in items:
                 await report.add(item)
-
-
-def _check_replaceable(path: Path, beginning: re.Pattern[bytes], inputs: list[PathLike]) -> None:
-    if not os.path.lexists(path):
-        return
-    if not path.is_file():
-        raise SettingsError(f"Cannot write {path}: it is not a file. Give the name of one.")
-    for each in inputs:
-        with suppress(OSError):
-            if path.samefile(each):
-                raise SettingsError(f"Cannot write {path}: it is one of the inputs. Give another name.")
-    with path.open("rb+") as file:  # also refuses a file that is read-only, or that Excel has locked
-        start = file.read(256)
-    if start and not beginning.match(start):
-        raise SettingsError(
-            f"Cannot write {path}: it exists, and is no earlier report. Delete it or give another name."
-        )
 
 
 @contextmanager

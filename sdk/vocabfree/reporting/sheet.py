@@ -4,6 +4,7 @@ import codecs
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import BinaryIO
 
 from vocabfree.errors import SettingsError
@@ -11,14 +12,18 @@ from vocabfree.images.sources import ImageSource
 from vocabfree.reporting.entries import Outcome
 from vocabfree.results import Classification, Failure
 from vocabfree.segmentation.results import Segmentation
-from vocabfree.tables import escape_cell
+from vocabfree.tables import escape_cell, written_header
 from vocabfree.tagging.results import Tagging
+
+# Exactly the headers that are written below, so that a column which a person added is noticed.
+_HEADER = re.compile(
+    r'"source",("label","score","confident","broader","candidates",|"tags","scores",|"regions","areas",)?'
+    r'"error"(,"score: ([^"]|"")*")*'
+)
 
 
 class SheetWriter:
     """The first result decides the columns, so failures before it wait."""
-
-    beginning = re.compile(codecs.BOM_UTF8 + rb'"source",("\w+",)*"error"')
 
     def __init__(self, file: BinaryIO, labels: Sequence[str]) -> None:
         # As in exported captions: the mark keeps accents in Excel, and quotes keep a semicolon from starting a cell.
@@ -27,6 +32,10 @@ class SheetWriter:
         self._labels = labels
         self._columns: list[str] = []
         self._waiting: list[dict[str, str]] = []
+
+    @staticmethod
+    def wrote(path: Path) -> bool:
+        return bool(_HEADER.fullmatch(written_header(path) or ""))
 
     def add(self, item: Outcome, image: ImageSource | None) -> None:
         row = {"source": item.source or "", **_cells(item), "error": str(item.error or "")}

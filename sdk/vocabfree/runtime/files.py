@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -21,3 +21,44 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_own(
+    path: str | os.PathLike[str],
+    kind: str,
+    is_own: Callable[[Path], bool],
+    *,
+    is_empty: Callable[[], bool] = lambda: False,
+    inputs: Iterable[str | os.PathLike[str]] = (),
+) -> Iterator[BinaryIO]:
+    """`replacing` for a path that a user gave. It raises `FileExistsError` sooner than lose anything.
+
+    A file with content is replaced only if `is_own` knows it as a `kind` that we wrote, it is none of the `inputs`, and
+    the new one is not `is_empty`, which is asked at the end.
+    """
+    target = Path(os.path.realpath(path))
+    if any(_is_same(target, each) for each in inputs):
+        raise FileExistsError("it is one of the inputs")
+    _check_own(target, kind, is_own)
+    with replacing(target) as file:
+        yield file
+        _check_own(target, kind, is_own)  # It may have been edited during a long run.
+        if is_empty() and target.exists() and target.stat().st_size:
+            raise FileExistsError(f"nothing was read, so the {kind} is kept")
+
+
+def _check_own(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
+    if not os.path.lexists(path):
+        return
+    if not path.is_file():
+        raise FileExistsError("it is not a file")
+    path.open("rb+").close()  # refuses a file that is read-only, or that Excel has locked
+    if path.stat().st_size and not is_own(path):
+        raise FileExistsError(f"it exists, and is no {kind} or has been edited since")
+
+
+def _is_same(path: Path, other: str | os.PathLike[str]) -> bool:
+    with suppress(OSError):
+        return path.samefile(other)
+    return False

@@ -15,7 +15,7 @@ from vocabfree.bank.concepts import load_concepts
 from vocabfree.encoder.base import Encoder
 from vocabfree.errors import SettingsError
 from vocabfree.progress import progress
-from vocabfree.runtime.files import replacing
+from vocabfree.runtime.files import replacing_own
 from vocabfree.stores.protocol import VectorSpace
 from vocabfree.tagging.class_vectors import Integration, pair_push, principal_eigenvector, weighted_mean
 from vocabfree.tagging.descriptions import Sources, describe
@@ -84,12 +84,10 @@ def write_prepared(path: str | os.PathLike[str], header: Header, prepared: Prepa
     """As safetensors. The file appears whole or not at all, and replaces only an earlier one."""
     arrays = {"vectors": prepared.vectors, "push": prepared.push, **prepared.corrections._asdict()}
     try:
-        if Path(path).exists() and Path(path).stat().st_size and not _is_tagger(Path(path)):
-            raise SettingsError(f"{path} exists and is no saved tagger. Remove it, or choose another name.")
-        with replacing(Path(path).resolve()) as file:
+        with replacing_own(path, "saved tagger", _is_tagger) as file:
             file.write(save(arrays, {"tagger": header.model_dump_json()}))
     except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror or error}.") from error
+        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error
 
 
 def _is_tagger(path: Path) -> bool:
