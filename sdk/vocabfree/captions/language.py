@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, cast
 
 from vocabfree.errors import MissingDependencyError, ModelError
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.process import once_per_process
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -29,12 +30,16 @@ MAX_BYTES = 32 * 2**20
 MAX_SECONDS = 300.0
 MAX_SILENCE_SECONDS = 20.0
 
-_lock = threading.Lock()
+
+@once_per_process
+def _lock() -> threading.Lock:
+    """A forked child needs its own, since the thread that held its parent's was not copied."""
+    return threading.Lock()
 
 
 def tag(texts: Sequence[str]) -> list["Doc"]:
     """The texts with parts of speech and lemmas. Calls take turns, as spaCy's vocabulary changes while it works."""
-    with _lock:
+    with _lock():
         return list(_language().pipe(texts, batch_size=128))
 
 
@@ -50,7 +55,7 @@ class Lexicon:
 
 @cache
 def lexicon() -> Lexicon:
-    with _lock:
+    with _lock():
         tables = cast("Lemmatizer", _language().get_pipe("lemmatizer")).lookups
     index = tables.get_table("lemma_index")
     return Lexicon(

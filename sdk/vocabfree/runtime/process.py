@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
+from weakref import WeakSet
 
 from vocabfree.errors import SettingsError
 
@@ -15,6 +16,10 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _CGROUP = Path("/sys/fs/cgroup")
+
+_awaited: WeakSet[threading.Lock] = WeakSet()
+_awaited_lock = threading.Lock()
+_held_over_fork: list[threading.Lock] = []
 
 
 def cpu_threads() -> int:
@@ -56,3 +61,41 @@ def once_per_process(make: Callable[P, R]) -> Callable[P, R]:
         return result
 
     return get
+
+
+class cached_property(Generic[R]):
+    """Like the one in `functools`, without the lock that it has on Python 3.11, which a fork can leave held."""
+
+    def __init__(self, compute: Callable[[Any], R]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type | None = None) -> R:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value: R = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
+        return value
+
+
+def lock_awaited_by_forks() -> threading.Lock:
+    """A lock for data that a child goes on using, and so must inherit whole. Hold it briefly, and take no other."""
+    lock = threading.Lock()
+    with _awaited_lock:
+        _awaited.add(lock)
+    return lock
+
+
+def _before_fork() -> None:
+    _awaited_lock.acquire()
+    for lock in list(_awaited):
+        lock.acquire()
+        _held_over_fork.append(lock)
+
+
+def _after_fork() -> None:
+    while _held_over_fork:
+        _held_over_fork.pop().release()
+    _awaited_lock.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

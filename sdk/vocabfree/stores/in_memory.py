@@ -1,6 +1,5 @@
 """The store of a task object that was given none: exact search in NumPy, and nothing written anywhere."""
 
-import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
@@ -8,6 +7,7 @@ import anyio.to_thread
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, StoreError
+from vocabfree.runtime.process import lock_awaited_by_forks
 from vocabfree.stores.checks import check_limit, check_vectors, checked_payload
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
 from vocabfree.stores.table import Table
@@ -26,7 +26,7 @@ class InMemoryStore:
     def __init__(self) -> None:
         self._space: VectorSpace | None = None
         self._tables: dict[Shelf, Table] = {}
-        self._lock = threading.Lock()
+        self._lock = lock_awaited_by_forks()
 
     async def bind(self, space: VectorSpace) -> None:
         def bind_once() -> VectorSpace:
