@@ -159,7 +159,7 @@ class ClipRetrievalStore:
         return [shelf] if await self.counts(shelf) else []
 
     async def aclose(self) -> None:
-        self._contents = None
+        """The index stays loaded until this object is freed, since other tasks may share it."""
 
     def _refuse(self) -> NoReturn:
         raise ReadOnlyStoreError(f"{self.path} is a clip-retrieval index, which is read-only. Use a new folder.")

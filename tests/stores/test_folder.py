@@ -1,25 +1,32 @@
 """What the folder store does beyond the contract: its files, its refusals and what it leaves on disk."""
 
+import gc
 import re
 import shutil
 import sqlite3
 import sys
+import weakref
 from contextlib import closing
 from importlib.machinery import ModuleSpec
 from importlib.util import module_from_spec
+from pathlib import PureWindowsPath
 
+import anyio
 import numpy as np
 import pytest
 
 from vocabfree.errors import IncompatibleStoreError, MissingDependencyError, StoreError
 from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
-from vocabfree_adapters.folder import FolderStore, open_folder
+from vocabfree.stores.resolve import open_store
+from vocabfree_adapters.folder import FolderStore, open_folder, tables
 from vocabfree_adapters.folder import store as store_module
+from vocabfree_adapters.folder.database import sqlite_uri
 
 pytestmark = pytest.mark.anyio
 
 SPACE = VectorSpace("first-hash", 4, "First")
 CAPTIONS = Shelf("", "captions")
+MEMORIES = Shelf("", "memories")
 EAST = np.eye(4, dtype=np.float32)[:1]
 
 
@@ -115,6 +122,58 @@ async def test_a_handle_follows_a_folder_that_is_deleted_and_made_again(store):
     await FolderStore(store.path).bind(VectorSpace("second-hash", 4, "Second"))
     with pytest.raises(IncompatibleStoreError):
         await store.put(CAPTIONS, [record("late")])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it would reach for the server")
+@pytest.mark.parametrize("path", [r"\\nas\photos\100% #1\store.sqlite", r"C:\café\store.sqlite"])
+def test_sqlite_is_given_a_windows_path_unchanged(tmp_path, monkeypatch, path):
+    monkeypatch.chdir(tmp_path)
+    with closing(sqlite3.connect(sqlite_uri(PureWindowsPath(path)), uri=True)) as connection:
+        connection.execute("CREATE TABLE made (id)")
+    assert [file.name for file in tmp_path.iterdir()] == [path]
+
+
+async def test_a_long_reader_holds_up_neither_a_deletion_nor_remembering(store, caplog):
+    await store.put(MEMORIES, [record("secret"), record("other")])
+    with closing(sqlite3.connect(store.path / "store.sqlite", isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM records").fetchall()
+        with anyio.fail_after(30):
+            assert await store.delete(MEMORIES, [record_id("secret")]) == 1
+            await store.put(MEMORIES, [record("new")])
+    assert "deleted text stays on disk" in caplog.text
+    await store.delete(MEMORIES, [record_id("other")])
+    assert b"secret" not in bytes_on_disk(store.path)
+
+
+async def test_remembering_gives_way_to_a_stuck_writer_and_other_writes_wait(store):
+    with closing(sqlite3.connect(store.path / "store.sqlite", isolation_level=None)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreError, match="Something else is writing"):
+            await store.put(MEMORIES, [record("lost")])
+        async with anyio.create_task_group() as group:
+            group.start_soon(store.put, CAPTIONS, [record("kept")])
+            await anyio.sleep(0.1)
+            with pytest.raises(StoreError, match="Something else is writing"):
+                await store.put(MEMORIES, [record("lost")])
+            writer.rollback()
+    await store.put(MEMORIES, [record("remembered")])
+    assert await store.counts(CAPTIONS) == await store.counts(MEMORIES) == {"": 1}
+
+
+async def test_the_search_cache_lasts_until_its_last_user_is_gone(store, monkeypatch):
+    await store.put(CAPTIONS, [record("a")])
+    leaving, staying = open_store(store.path), open_store(store.path)
+    await staying.search(CAPTIONS, EAST, 1)
+    await leaving.aclose()
+    monkeypatch.setattr(tables, "rows_at", lambda *_: pytest.fail("the vectors were loaded again"))
+    [[hit]] = await staying.search(CAPTIONS, EAST, 1)
+    assert hit.record.id == record_id("a")
+    await staying.aclose()
+    handle = weakref.ref(staying)
+    del leaving, staying
+    gc.collect()
+    assert handle() is None
 
 
 async def test_clearing_goes_on_past_one_transaction(store, monkeypatch):

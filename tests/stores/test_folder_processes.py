@@ -133,6 +133,25 @@ put(100)
     assert await stored(tmp_path) == list(range(101))
 
 
+@pytest.mark.parametrize("room", [0, 20_000, 40_000])
+async def test_a_store_on_a_full_disk_opens_and_is_read(tmp_path, room):
+    script = f"""
+import resource
+bind(); put(*range(100)); anyio.run(store.aclose)
+resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, resource.RLIM_INFINITY))
+bind(); say(find(7))
+for write in (lambda: put(*range(100, 199)), lambda: anyio.run(store.clear, shelf)):
+    try:
+        write()
+    except StoreError as error:
+        say("space" in str(error), find(99))
+resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+put(100)
+"""
+    assert finish(start(tmp_path, script)) == ["7", "True", "99", "True", "99"]
+    assert await stored(tmp_path) == list(range(101))
+
+
 async def test_a_read_only_folder_is_searched_and_follows_its_writer():
     """Root may write anywhere, so the reader becomes another user, once it has imported what it needs."""
     script = """

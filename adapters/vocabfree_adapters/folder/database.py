@@ -1,20 +1,30 @@
 """Transactions on a store's SQLite file, from any thread."""
 
+import logging
 import os
 import sqlite3
 import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
+from urllib.parse import quote
 
-from vocabfree.errors import ReadOnlyStoreError
+from vocabfree.errors import ReadOnlyStoreError, StoreError
 from vocabfree.stores.protocol import VectorSpace
 from vocabfree_adapters.folder import layout
 from vocabfree_adapters.folder.forking import GATE
 
 _LOG_BYTES_KEPT = 16 << 20
+_CHECKPOINT_SECONDS = 0.5  # A checkpoint keeps every writer out while it waits for readers.
+_NO_ROOM_TO_OPEN = (sqlite3.SQLITE_IOERR_SHMOPEN, sqlite3.SQLITE_IOERR_SHMSIZE)
+
+_log = logging.getLogger("vocabfree.stores")
+
+
+class BusyError(StoreError):
+    """Another thread or process kept the write lock for too long."""
 
 
 class _Access(NamedTuple):
@@ -32,6 +42,7 @@ class Database:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._file = folder / layout.DATABASE
+        self._wal = folder / f"{layout.DATABASE}-wal"
         self._idle: _Idle = []
         self._writer = threading.Lock()  # SQLite's own waiting sleeps and polls.
         weakref.finalize(self, _close_all, self._idle)
@@ -60,15 +71,15 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent snapshot, which never waits for a writer."""
-        with self._connection() as connection:
+        with self._connection(reading=True) as connection:
             connection.execute("BEGIN")
             yield connection
 
     @contextmanager
-    def writing(self, flush: bool = True) -> Iterator[sqlite3.Connection]:
+    def writing(self, flush: bool = True, wait: float = layout.WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
         """All or nothing. Without `flush` the commit survives the process's death, but maybe not a power cut."""
         self.require_writable()
-        with self._connection() as connection, self._writer:
+        with self._sole_writer(wait) as connection:
             connection.execute(f"PRAGMA synchronous = {'FULL' if flush else 'NORMAL'}")
             connection.execute("BEGIN IMMEDIATE")
             with connection:
@@ -76,17 +87,45 @@ class Database:
 
     def empty_log(self) -> None:
         """Cut the write-ahead log to nothing, since it holds old copies of what was deleted."""
-        with self._connection() as connection, self._writer:
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        with suppress(BusyError), self._sole_writer(_CHECKPOINT_SECONDS) as connection:
+            busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if not busy:
+                return
+        _log.warning("%s is in use, so deleted text stays on disk until the next deletion or its close", self.folder)
 
     def close(self) -> None:
         _close_all(self._idle)
 
     @contextmanager
-    def _connection(self) -> Iterator[sqlite3.Connection]:
+    def _sole_writer(self, wait: float) -> Iterator[sqlite3.Connection]:
+        """Waits up to `wait` seconds for other threads, and the connection as long for other processes."""
+        busy = BusyError(f"Something else is writing to the store at {self.folder}. Try again when it is done.")
+        with self._connection(reading=False) as connection:
+            if not self._writer.acquire(timeout=wait):
+                raise busy
+            try:
+                connection.execute(f"PRAGMA busy_timeout = {1000 * wait:.0f}")
+                yield connection
+                connection.execute(f"PRAGMA busy_timeout = {1000 * layout.WAIT_SECONDS}")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+                    raise busy from error
+                raise
+            finally:
+                self._writer.release()
+
+    @contextmanager
+    def _connection(self, reading: bool) -> Iterator[sqlite3.Connection]:
         with GATE.no_fork():
             access = self._access()
-            connection = self._take_idle(access) or self._connect(access)
+            try:
+                connection = self._take_idle(access) or self._connect(access)
+            except sqlite3.OperationalError as error:
+                # A full disk has no room for SQLite's shared memory. With an empty log, the file is the whole store.
+                if not reading or error.sqlite_errorcode not in _NO_ROOM_TO_OPEN or self._has_log():
+                    raise
+                access = self._unchanging()
+                connection = self._connect(access)
             try:
                 yield connection
                 connection.rollback()
@@ -100,9 +139,18 @@ class Database:
         if _may_write(self._file) and _may_write(self.folder):
             return _Access("mode=rw", status.st_ino)
         with suppress(FileNotFoundError):
-            return _Access("mode=ro", status.st_ino, Path(f"{self._file}-wal").stat().st_ino)
-        # No writer has the store open. SQLite cannot make its lock file here, so it must be told that nothing changes.
+            return _Access("mode=ro", status.st_ino, self._wal.stat().st_ino)
+        return self._unchanging()
+
+    def _unchanging(self) -> _Access:
+        """No writer has the store open. SQLite cannot make its lock file, so it must be told that nothing changes."""
+        status = self._file.stat()
         return _Access("immutable=1", status.st_ino, status.st_mtime_ns)
+
+    def _has_log(self) -> bool:
+        with suppress(FileNotFoundError):
+            return self._wal.stat().st_size > 0
+        return False
 
     def _take_idle(self, access: _Access) -> sqlite3.Connection | None:
         with suppress(IndexError):
@@ -116,7 +164,7 @@ class Database:
     def _connect(self, access: _Access) -> sqlite3.Connection:
         GATE.close_before_fork(self)
         connection = sqlite3.connect(
-            f"{self._file.as_uri()}?{access.mode}",
+            f"{sqlite_uri(self._file)}?{access.mode}",
             uri=True,
             timeout=layout.WAIT_SECONDS,
             isolation_level=None,
@@ -131,6 +179,11 @@ class Database:
             connection.close()
             raise
         return connection
+
+
+def sqlite_uri(file: PurePath) -> str:
+    """`Path.as_uri` makes the server of a UNC path the URI's authority, which SQLite refuses."""
+    return f"file:{quote(os.fsencode(file), safe='')}"
 
 
 def _may_write(path: Path) -> bool:

@@ -68,16 +68,16 @@ class Searcher:
         self._database = database
         self._indexer = indexer
         self._tuning = tuning
-        self.close()
+        self._reset()
 
-    def close(self) -> None:
+    def _reset(self) -> None:
         self._views: dict[Shelf, _View] = {}
         self._lock = threading.Lock()
         self._pid = os.getpid()
 
     def search(self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
         if self._pid != os.getpid():
-            self.close()  # The parent's threads may have held locks.
+            self._reset()  # The parent's threads may have held locks.
         with self._lock:
             view = self._views[shelf] = self._views.pop(shelf, _View())  # The most recently used comes last.
         with view.lock:

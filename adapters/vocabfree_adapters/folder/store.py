@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,9 +13,10 @@ import numpy as np
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, StoreError
 from vocabfree.stores.checks import check_limit, checked_payload
+from vocabfree.stores.kinds import DISPENSABLE_KINDS
 from vocabfree.stores.protocol import SEARCHED_KINDS, Hit, Page, Record, Shelf, VectorSpace
 from vocabfree_adapters.folder import tables
-from vocabfree_adapters.folder.database import Database
+from vocabfree_adapters.folder.database import BusyError, Database
 from vocabfree_adapters.folder.forking import GATE
 from vocabfree_adapters.folder.indexing import Indexer
 from vocabfree_adapters.folder.library import require_faiss
@@ -25,10 +27,11 @@ from vocabfree_adapters.folder.tuning import Tuning
 T = TypeVar("T")
 
 _CLEARED_AT_ONCE = 10_000  # Bounds both the log's size and the wait of other writers.
+_BRIEF_WAIT_SECONDS = 1.0
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "Free some disk space and try again. Nothing stored earlier is lost.",
     sqlite3.SQLITE_IOERR: "Check that the disk works and has free space.",
-    sqlite3.SQLITE_BUSY: "Another process has been writing to it for a minute. Try again when it is done.",
+    sqlite3.SQLITE_BUSY: "Another process has kept it locked for a minute. Try again when it is done.",
     sqlite3.SQLITE_CORRUPT: "Restore the folder from a backup.",
 }
 
@@ -43,6 +46,7 @@ class FolderStore:
         self._indexer = Indexer(self._database, tuning)
         self._searcher = Searcher(self._database, self._indexer, tuning)
         self._bound: VectorSpace | None = None
+        self._brief_wait = _BRIEF_WAIT_SECONDS
 
     def __repr__(self) -> str:
         return f"FolderStore({str(self.path)!r})"
@@ -72,8 +76,7 @@ class FolderStore:
         def put() -> None:
             rows = [_new_row(shelf, record, space.dimensions) for record in records]
             self._ensure_made(space)
-            # A memory is written for every image, and losing the last few to a power cut costs nothing.
-            with self._database.writing(flush=shelf.kind != "memories") as connection:
+            with self._writing_briefly() if shelf.kind in DISPENSABLE_KINDS else self._database.writing() as connection:
                 self._check_space(connection, space)  # The folder may have been replaced since `bind`.
                 tables.put(connection, shelf, rows)
                 state = tables.state(connection, shelf)
@@ -124,13 +127,25 @@ class FolderStore:
         return await self._read(tables.shelves, [])
 
     async def aclose(self) -> None:
+        """What searches have loaded stays until this object is freed, since other tasks may share it."""
+
         def close() -> None:
-            self._searcher.close()
             with GATE.no_fork():
                 self._database.close()
 
         with anyio.CancelScope(shield=True):
             await self._run(close)
+
+    @contextmanager
+    def _writing_briefly(self) -> Iterator[sqlite3.Connection]:
+        """A write that is not flushed, and waits only briefly for other writers."""
+        try:
+            with self._database.writing(flush=False, wait=self._brief_wait) as connection:
+                yield connection
+        except BusyError:
+            self._brief_wait = 0  # Or a stuck writer would delay every image.
+            raise
+        self._brief_wait = _BRIEF_WAIT_SECONDS
 
     def _ensure_made(self, space: VectorSpace) -> None:
         if not self._database.exists():

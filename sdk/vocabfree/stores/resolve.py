@@ -10,12 +10,14 @@ from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import anyio
 import anyio.to_thread
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import MissingDependencyError, SettingsError, StoreError
+from vocabfree.runtime.process import lock_awaited_by_forks
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, Store, VectorSpace
 
@@ -26,7 +28,10 @@ _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9.-]+)(?P<transport>\+[a-z0-9]+)?://(?
 _URL_MADE_A_PATH = re.compile(r"[a-z][a-z0-9.-]+\+[a-z0-9]+:[/\\]", re.IGNORECASE)
 _CLOSE_POLL_SECONDS = 0.002
 
-_handles: dict[tuple[str, str], "_Handle"] = {}
+# A handle, and what its searches have loaded, lasts while it is open or anything refers to it.
+_handles: WeakValueDictionary[tuple[str, str], "_Handle"] = WeakValueDictionary()
+_handles_lock = lock_awaited_by_forks()
+_open_handles: set["_Handle"] = set()
 
 
 def open_store(store: str | os.PathLike[str] | Store | None) -> Store:
@@ -35,7 +40,8 @@ def open_store(store: str | os.PathLike[str] | Store | None) -> Store:
         return InMemoryStore()
     if isinstance(store, str | os.PathLike):
         key = _adapter_and_location(os.fspath(store))
-        return _handles.setdefault(key, _Handle(*key))
+        with _handles_lock:
+            return _handles.setdefault(key, _Handle(*key))
     if isinstance(store, Store):
         return store
     raise SettingsError(f"store must be a folder, a URL or a Store object, not {type(store).__name__}.")
@@ -162,6 +168,7 @@ class _Handle:
         opening = self._opening()
         await opening.enter()
         opening.close_wanted = True
+        _open_handles.discard(self)
         await opening.leave()
 
     def _opening(self) -> _Opening:
@@ -173,6 +180,7 @@ class _Handle:
     async def _call(self, work: Callable[[Store], Awaitable[T]]) -> T:
         opening = self._opening()
         await opening.enter()
+        _open_handles.add(self)
         try:
             store = opening.store
             if store is None:
