@@ -27,6 +27,12 @@ SHELF = Shelf("default", "captions")
 VECTORS = unit(np.random.default_rng(0).normal(size=(130, 64)).astype(np.float32))
 RECORDS = [Record(record_id(str(n)), vector, {"text": "犬" * n}, str(n)) for n, vector in enumerate(VECTORS)]
 KEY = "s3cret-key"
+REPLICA_FAILED = "Failed to apply operation to at least one `Active` replica. Please retry."
+READ_TIMED_OUT = "1 of 1 read operations failed: Timeout error: Operation 'Search' timed out after 30 seconds"
+
+
+def internal_error(text):
+    return httpx.Response(500, json={"status": {"error": f"Service internal error: {text}"}})
 
 
 @pytest.fixture
@@ -193,6 +199,38 @@ async def test_a_read_only_key_reads_and_says_that_it_cannot_write(qdrant, store
     assert await reader.counts(SHELF) == {"0": 1}
 
 
+async def test_the_server_is_told_the_timeout_and_to_order_every_write(qdrant):
+    await use_everything(qdrant.store(timeout=7))
+    for request in qdrant.requests:
+        route = qdrant.route(request)
+        assert request.url.params.get("timeout") == (None if request.method == "GET" else "7"), route
+        if route in ("PUT /points", "POST /points/delete"):
+            assert request.url.params["ordering"] == "medium"
+
+
+@pytest.mark.parametrize("kind", ["pins", "corrections", "memories", "revisions"])
+async def test_a_write_that_a_replica_failed_is_sent_again_in_order(qdrant, store, kind):
+    qdrant.faults = [internal_error(REPLICA_FAILED)]
+    await store.put(Shelf("default", kind), RECORDS[:1])
+    assert [request.url.params["ordering"] for request in qdrant.requests] == ["medium"] * 2
+    assert await store.counts(Shelf("default", kind)) == {"0": 1}
+
+
+async def test_a_read_that_timed_out_on_the_server_is_sent_again(qdrant, store):
+    await store.put(SHELF, RECORDS[:1])
+    qdrant.faults = [internal_error(READ_TIMED_OUT)]
+    [[hit]] = await store.search(SHELF, VECTORS[:1], 1)
+    assert hit.record.id == RECORDS[0].id
+
+
+async def test_remembering_gives_up_early(qdrant, store, pauses):
+    qdrant.faults = [httpx.Response(429, headers={"Retry-After": "9"})]
+    with pytest.raises(StoreError, match="rate limit"):
+        await store.put(Shelf("default", "memories"), RECORDS[:1])
+    assert [request.extensions["timeout"]["read"] for request in qdrant.requests] == [5]
+    assert pauses == []
+
+
 async def test_passing_faults_are_retried_with_bounded_pauses(qdrant, store, pauses):
     qdrant.faults = [httpx.Response(503), httpx.ReadTimeout(""), httpx.Response(429, headers={"Retry-After": "3600"})]
     await store.put(SHELF, RECORDS[:2])
@@ -205,6 +243,8 @@ async def test_passing_faults_are_retried_with_bounded_pauses(qdrant, store, pau
     ("fault", "attempts", "message"),
     [
         (httpx.Response(503), 4, "after 4 attempts: HTTP 503"),
+        (internal_error(REPLICA_FAILED), 4, "after 4 attempts: HTTP 500.*Please retry"),
+        (internal_error("No space left on device"), 1, "HTTP 500.*No space"),
         (httpx.Response(429), 4, "HTTP 429"),
         (httpx.Response(429, headers={"Retry-After": "1"}, json={"status": {"error": KEY}}), 4, "rate limit"),
         (httpx.Response(429, headers={"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"}), 4, "rate limit"),

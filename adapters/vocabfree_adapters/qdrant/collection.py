@@ -1,6 +1,7 @@
 """The store's operations, as blocking requests to one collection."""
 
 import json
+import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,6 +12,7 @@ from qdrant_client import QdrantClient, models
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
 from vocabfree.stores.checks import check_limit, check_vectors, checked_payload
+from vocabfree.stores.kinds import DISPENSABLE_KINDS
 from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace, record_id
 from vocabfree_adapters.qdrant import layout
 from vocabfree_adapters.qdrant.connection import Connection, NotFoundError
@@ -19,6 +21,7 @@ from vocabfree_adapters.qdrant.settings import Settings
 T = TypeVar("T")
 
 _FIRST_FACET_LIMIT = 100
+_BRIEF_WAIT_SECONDS = 5
 _NO_POINT = models.Filter(must=[models.HasIdCondition(has_id=[record_id("the id of no point")])])
 
 
@@ -56,7 +59,8 @@ class QdrantCollection:
             return space
         if not self.connection.read(lambda client: client.collection_exists(self.connection.collection)):
             return None
-        info = self._read(QdrantClient.get_collection)
+        with self._noticing_deletion():
+            info = self.connection.read(lambda client: client.get_collection(self.connection.collection))
         space = layout.recorded_space(info, self.connection.name)
         if not self.connection.local:
             self._missing_indexes = [field for field in layout.INDEXES if field not in info.payload_schema]
@@ -70,7 +74,7 @@ class QdrantCollection:
         if writable is None:
             try:
                 with suppress(NotFoundError):
-                    self._write(QdrantClient.delete, points_selector=_NO_POINT, wait=True)
+                    self._update(QdrantClient.delete, points_selector=_NO_POINT)
                 writable = True
             except ReadOnlyStoreError:
                 writable = False
@@ -87,9 +91,10 @@ class QdrantCollection:
             record.id: (record, layout.point_fields(shelf, record, checked_payload(shelf, record, space.dimensions)))
             for record in records
         }
+        within = _BRIEF_WAIT_SECONDS if shelf.kind in DISPENSABLE_KINDS else math.inf
         vector_bytes = layout.vector_bytes(space.dimensions)
         for batch in self._batches(list(latest.values()), lambda item: vector_bytes + len(json.dumps(item[1]))):
-            self._write(QdrantClient.upsert, points=[layout.to_point(shelf, *item) for item in batch], wait=True)
+            self._update(QdrantClient.upsert, within, points=[layout.to_point(shelf, *item) for item in batch])
 
     def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
         if self._known_empty():
@@ -131,7 +136,7 @@ class QdrantCollection:
             return 0
         deleted = 0
         for found in filter(None, self._retrieve(shelf, ids, whole=False)):
-            self._write(QdrantClient.delete, points_selector=[point.id for point in found], wait=True)
+            self._update(QdrantClient.delete, points_selector=[point.id for point in found])
             deleted += len(found)
         return deleted
 
@@ -141,7 +146,7 @@ class QdrantCollection:
         where = layout.on_shelf(shelf, domains)
         count = self._read(QdrantClient.count, count_filter=where, exact=True).count
         if count:
-            self._write(QdrantClient.delete, points_selector=where, wait=True)
+            self._update(QdrantClient.delete, points_selector=where)
         return count
 
     def counts(self, shelf: Shelf) -> dict[str, int]:
@@ -215,12 +220,18 @@ class QdrantCollection:
             yield batch
 
     def _read(self, method: Callable[..., T], **arguments: Any) -> T:
+        arguments["timeout"] = self._settings.timeout  # Or the server works on after we have given up.
         with self._noticing_deletion():
             return self.connection.read(lambda client: method(client, self.connection.collection, **arguments))
 
-    def _write(self, method: Callable[..., object], **arguments: Any) -> None:
+    def _update(self, method: Callable[..., object], within: float = math.inf, **arguments: Any) -> None:
+        """Any point may be overwritten or deleted, so a leader puts writes in one order for all the replicas."""
+        self._write(method, within, wait=True, ordering=models.WriteOrdering.MEDIUM, **arguments)
+
+    def _write(self, method: Callable[..., object], within: float = math.inf, **arguments: Any) -> None:
+        arguments["timeout"] = min(self._settings.timeout, within)
         with self._noticing_deletion():
-            self.connection.write(lambda client: method(client, self.connection.collection, **arguments))
+            self.connection.write(lambda client: method(client, self.connection.collection, **arguments), within)
 
     @contextmanager
     def _noticing_deletion(self) -> Iterator[None]:

@@ -1,13 +1,16 @@
 """A blocking client for a server or a local folder: opened on demand, with retries, and our errors for its own."""
 
 import json
+import math
 import os
 import random
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
+from time import monotonic
 from typing import TypeVar
 
 import httpx
@@ -23,6 +26,8 @@ T = TypeVar("T")
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 10
 _PASSING_STATUSES = frozenset({408, 429, 502, 503, 504})
+# Qdrant answers 500 when a read times out or a replica fails, and only the text tells that from a lasting fault.
+_PASSING_500 = re.compile(rb"retry|timeout|timed out|replica|leader|read operations failed", re.IGNORECASE)
 _REMEDIES = {
     401: "Check the API key.",
     403: "Check that the API key may do this.",
@@ -108,15 +113,17 @@ class Connection:
     def read(self, request: Callable[[QdrantClient], T]) -> T:
         return self._send(request, writing=False)
 
-    def write(self, request: Callable[[QdrantClient], object]) -> None:
+    def write(self, request: Callable[[QdrantClient], object], within: float = math.inf) -> None:
+        """No attempt starts later than `within` seconds from now."""
+
         def applied(client: QdrantClient) -> None:
             result = request(client)
             if isinstance(result, models.UpdateResult) and result.status != models.UpdateStatus.COMPLETED:
                 raise _UnappliedWriteError("the write was logged but not applied in time")
 
-        self._send(applied, writing=True)
+        self._send(applied, writing=True, deadline=monotonic() + within)
 
-    def _send(self, request: Callable[[QdrantClient], T], writing: bool) -> T:
+    def _send(self, request: Callable[[QdrantClient], T], writing: bool, deadline: float = math.inf) -> T:
         attempt = 0
         while True:
             try:
@@ -125,7 +132,7 @@ class Connection:
                 raise
             except Exception as error:  # Local mode raises whatever SQLite, pickle or NumPy did.
                 failure, pause = self._explain(error, writing, attempt + 1), _pause(error, attempt)
-            if pause is None or attempt == self._settings.retries:
+            if pause is None or attempt == self._settings.retries or monotonic() + pause > deadline:
                 raise failure  # Outside `except`, to chain no error that carries the request and its key.
             time.sleep(pause)
             attempt += 1
@@ -193,6 +200,7 @@ def _pause(error: Exception, attempt: int) -> float | None:
     passing = (
         isinstance(error, _UnappliedWriteError | QdrantException)  # The second is a 429 that asks to wait until a date.
         or (isinstance(error, UnexpectedResponse) and error.status_code in _PASSING_STATUSES)
+        or (isinstance(error, UnexpectedResponse) and error.status_code == 500 and _PASSING_500.search(error.content))
         or (isinstance(error, ResponseHandlingException) and isinstance(error.source, httpx.TransportError))
     )
     if not passing:
