@@ -7,6 +7,8 @@ from PIL import Image
 
 from vocabfree.images.decode import decode
 
+WRITABLE = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP")
+
 
 def scene(width=96, height=64):
     """Smooth enough for lossy formats, and different under every flip and turn."""

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile
 
-from images.pictures import distance, pixels, saved, scene
+from images.pictures import WRITABLE, distance, pixels, saved, scene
 from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError
 from vocabfree.images.decode import decode
-from vocabfree.images.sources import FORMATS
 
 
 def test_a_missing_file(tmp_path):
@@ -38,9 +37,10 @@ def test_a_file_that_is_no_photo(tmp_path, content, reason):
 @pytest.mark.parametrize(
     ("format", "options"),
     [
-        *((format, {}) for format in FORMATS),
+        *((format, {}) for format in WRITABLE),
         ("JPEG", {"progressive": True}),
         ("TIFF", {"compression": "tiff_lzw"}),
+        ("TIFF", {"big_tiff": True}),
         ("HEIF", {"thumbnails": [48]}),
     ],
 )

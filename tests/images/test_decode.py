@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageFile
 
-from images.pictures import distance, pixels, saved, scene
+from images.pictures import WRITABLE, distance, pixels, saved, scene
 from vocabfree.errors import ImageError
 from vocabfree.images.decode import decode
-from vocabfree.images.progressive import drop_detail_scans
-from vocabfree.images.sources import FORMATS, find_images
+from vocabfree.images.jpeg import _segments
+from vocabfree.images.progressive import coarse_scans
+from vocabfree.images.sources import find_images
 
 # How a camera held each way stores an upright scene.
 STORED = {
@@ -34,7 +35,7 @@ def opened(data):
     return Image.open(io.BytesIO(data))
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITABLE)
 def test_every_format_from_every_kind_of_source(format, tmp_path):
     data = saved(scene(), format)
     path = tmp_path / "misnamed.jpg"
@@ -75,7 +76,7 @@ def test_a_pil_image_is_used_at_its_current_frame():
 
 @pytest.mark.parametrize("mode", ["RGBA", "RGBa", "LA", "La", "PA"])
 def test_alpha_is_laid_over_white(mode):
-    black = Image.new("LA" if mode == "La" else "RGBA", (3, 1))
+    black = Image.new({"La": "LA", "PA": "PA"}.get(mode, "RGBA"), (3, 1))
     black.putalpha(Image.fromarray(np.array([[0, 128, 255]], dtype=np.uint8)))
     assert pixels(black.convert(mode)).tolist() == [[[255] * 3, [127] * 3, [0] * 3]]
 
@@ -172,9 +173,7 @@ def test_a_big_progressive_jpeg_is_read_from_its_coarse_scans(monkeypatch, mode,
     data = saved(picture, "JPEG", progressive=True, quality=90, **options)
     assert distance(pixels(data, at_least=64), pixels(saved(picture, "JPEG", quality=90), at_least=64)) < 1.5
 
-    image = opened(data)
-    drop_detail_scans(image)
-    assert len(image.fp.read()) < len(data) / 10
+    assert len(coarse_scans(data, _segments(data))) < len(data) / 10
 
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     with pytest.raises(ImageError, match="truncated"):
@@ -203,7 +202,7 @@ def test_the_callers_image_is_unchanged():
     assert rotated.getexif()[ExifTags.Base.Orientation] == 6
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", WRITABLE)
 def test_the_callers_file_stays_open_where_it_was(format):
     file = io.BytesIO(saved(scene(), format))
     file.seek(7)

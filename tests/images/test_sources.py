@@ -29,6 +29,21 @@ def test_a_folder_is_walked_in_order_for_images_alone(tmp_path):
     assert found(tmp_path) == ["a.webp", "b/1.png", "b/2.HeIc", "c.jpg/inner.tif", "z.JPG"]
 
 
+def test_thumbnails_and_recycle_bins_are_left_out(tmp_path):
+    touch(tmp_path, "a.jpg", "@home/b.jpg", "@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg", "#recycle/c.jpg", "@Recycle/c.jpg")
+    touch(tmp_path, "$RECYCLE.BIN/S-1/c.jpg", "@home/#snapshot/monday/b.jpg")
+    assert found(tmp_path) == ["@home/b.jpg", "a.jpg"]
+    assert found(tmp_path / "#recycle") == ["c.jpg"]
+
+
+def test_pictures_skipped_for_their_format_are_named(tmp_path, caplog):
+    touch(tmp_path, "a.jxl", "b.NEF", "c.PSD", "notes.txt", *(f"scans/{n}.jp2" for n in range(7)))
+    assert found(tmp_path) == ["a.jxl", "b.NEF"]
+    first, second = caplog.messages
+    assert first.startswith("Skipped 'c.PSD' in ")
+    assert "'4.jp2' and 2 more" in second
+
+
 def test_named_paths_are_kept_as_they_are(tmp_path):
     touch(tmp_path, ".album/a.jpg", "notes.txt")
     named = [tmp_path / "notes.txt", tmp_path / "missing.jpg", tmp_path / "notes.txt"]

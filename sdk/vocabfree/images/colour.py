@@ -3,15 +3,16 @@
 import io
 from functools import lru_cache
 
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, ImageStat
 
 from vocabfree.images.depth import from_deep_grey
 
 _PROFILE_SPACES = {"L": "GRAY", "RGB": "RGB ", "CMYK": "CMYK"}
+_NEARLY_WHITE = 224
 
 
 def flatten(image: Image.Image) -> Image.Image:
-    """An opaque L, RGB or CMYK image, with anything transparent laid over white."""
+    """An opaque L, RGB or CMYK image, laid over white, or over black if what shows would vanish on white."""
     if image.mode == "F" or image.mode.startswith("I"):
         image = from_deep_grey(image)
     if image.mode == "La":  # Pillow converts it to nothing else
@@ -20,7 +21,9 @@ def flatten(image: Image.Image) -> Image.Image:
     if not image.has_transparency_data:
         return _in_mode(image, opaque_mode)
     image = _in_mode(image, opaque_mode + "A")
-    canvas = Image.new(opaque_mode, image.size, "white")
+    shown = ImageStat.Stat(image.convert("L"), mask=image.getchannel("A"))
+    is_white = shown.count[0] > 0 and shown.mean[0] > _NEARLY_WHITE
+    canvas = Image.new(opaque_mode, image.size, "black" if is_white else "white")
     canvas.paste(image, mask=image)
     return canvas
 

@@ -1,6 +1,5 @@
 """Decoding any image source to upright sRGB pixels, in bounded memory. Safe to call from many threads."""
 
-import math
 import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -8,25 +7,20 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
 
-from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError, encodable
+from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError, MissingDependencyError, encodable
 from vocabfree.images.colour import flatten, to_srgb
 from vocabfree.images.depth import array_size, from_array
-from vocabfree.images.files import open_image
-from vocabfree.images.progressive import drop_detail_scans
+from vocabfree.images.files import seekable_file
+from vocabfree.images.formats import read_image
+from vocabfree.images.limits import Loaded, Size, check_size, working_memory
 from vocabfree.images.sharing import budget, lock_for
 from vocabfree.images.sources import ImageSource, source_name
 
 T = TypeVar("T")
-Size = tuple[int, int]
 
-# How far above `at_least` each shortcut stays, so that the caller's own resize still does the fine filtering.
-_JPEG_MARGIN = 1.5
-_REDUCE_MARGIN = 2
-
-_BYTES_PER_PIXEL = 16  # Pillow keeps 4, and a conversion has up to four such copies alive
-_PROGRESSIVE_BYTES_PER_PIXEL = 6  # a progressive JPEG holds all its coefficients, at whatever size it is decoded
+_REDUCE_MARGIN = 2  # how far above `at_least` a side stays, so that the caller's own resize does the fine filtering
 _LONGEST_NAME = 300
 
 _UPRIGHTING = {
@@ -70,47 +64,25 @@ def decode(image: ImageSource, shrink: Callable[[Image.Image], T], at_least: int
         return Decoded(shrink(picture), (size[1], size[0]) if orientation in _SIDEWAYS else size)
 
 
-def _load(source: ImageSource, at_least: int | None, held: ExitStack) -> tuple[Image.Image, Size]:
-    """The pixels and the full size, as stored. `held` takes the open file and the share of the budget."""
+def _load(source: ImageSource, at_least: int | None, held: ExitStack) -> Loaded:
+    """`held` takes the open file and the share of the budget."""
+
+    def reserve(memory: int) -> None:
+        held.enter_context(budget.reserve(memory))
+
     if isinstance(source, Image.Image):
         held.enter_context(lock_for(source))
-        _check_size(source.size)
-        held.enter_context(budget.reserve(_working_memory(source.size)))
+        check_size(source.size)
+        reserve(working_memory(source.size))
         source.load()
         return source, source.size
     if hasattr(source, "__array__"):
         array = np.asarray(source)
         size = array_size(array)
-        _check_size(size)
-        held.enter_context(budget.reserve(_working_memory(size)))
+        check_size(size)
+        reserve(working_memory(size))
         return from_array(array), size
-    return _load_file(held.enter_context(open_image(source)), at_least, held)
-
-
-def _load_file(image: ImageFile.ImageFile, at_least: int | None, held: ExitStack) -> tuple[Image.Image, Size]:
-    size, is_progressive = image.size, image.info.get("progressive")
-    _check_size(size)
-    if at_least:
-        side = at_least if image.format == "HEIF" else int(at_least * _JPEG_MARGIN)
-        image.draft(None, (side, side))
-    coefficients = size[0] * size[1] * _PROGRESSIVE_BYTES_PER_PIXEL if is_progressive else 0
-    held.enter_context(budget.reserve(_working_memory(image.size) + coefficients))
-    if is_progressive and image.format == "JPEG" and image.width == math.ceil(size[0] / 8) < size[0]:
-        drop_detail_scans(image)
-    image.load()
-    return image, size
-
-
-def _working_memory(size: Size) -> int:
-    return size[0] * size[1] * _BYTES_PER_PIXEL
-
-
-def _check_size(size: Size) -> None:
-    if 0 in size:
-        raise ValueError("it has no pixels")
-    limit = Image.MAX_IMAGE_PIXELS
-    if limit is not None and size[0] * size[1] > limit:  # up to twice its limit, Pillow only warns
-        raise Image.DecompressionBombError
+    return read_image(held.enter_context(seekable_file(source)), at_least, reserve)
 
 
 def _orientation(image: Image.Image) -> int:
@@ -137,6 +109,8 @@ def _as_image_errors(source: ImageSource) -> Iterator[None]:
             f"Cannot read {_describe(source)}: it has more than {Image.MAX_IMAGE_PIXELS:,} pixels; "
             "scale it down, or raise PIL.Image.MAX_IMAGE_PIXELS if you trust it."
         ) from error
+    except MissingDependencyError as error:  # one image's failure, so that a stream goes on
+        raise ImageError(f"Cannot read {_describe(source)}: {error}") from error
     except Exception as error:  # on damaged data, Pillow's plugins raise nearly every built-in type
         reason = getattr(error, "strerror", None) or str(error) or "it is damaged or closed"
         raise ImageError(f"Cannot read {_describe(source)}: {reason.strip().rstrip('.')}.") from error

@@ -1,4 +1,4 @@
-"""Opening a path, bytes or a binary file as far as its header. A ValueError or OSError says what is wrong."""
+"""A path, bytes or a stream as a file that can seek. A ValueError or OSError says what is wrong."""
 
 import inspect
 import io
@@ -10,39 +10,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
-import pillow_heif
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import ImageFile
 
 from vocabfree.images.sharing import lock_for
-from vocabfree.images.sources import FORMATS
-
-pillow_heif.register_heif_opener()
-Image.init()  # Pillow would otherwise import its plugins during the first decodes, from several threads at once
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+:/|data:", re.IGNORECASE)  # one slash, since Path merges the two
-_TRUNCATED = "the file is truncated; copy or download it again"
+TRUNCATED = "the file is truncated; copy or download it again"
 
 
 @contextmanager
-def open_image(source: object) -> Iterator[ImageFile.ImageFile]:
-    """The image in a file, with no pixels decoded yet."""
-    with _seekable_file(source) as file:
-        length = _length(file)
-        if length == 0:
-            raise ValueError("it is empty")
-        try:
-            image = Image.open(file, formats=[name for name in FORMATS if name in Image.OPEN])
-        except UnidentifiedImageError:
-            raise ValueError(f"it is damaged, or not in a supported format ({', '.join(FORMATS)})") from None
-        if image.format == "HEIF":
-            _check_boxes(file, length)
-        elif ImageFile.LOAD_TRUNCATED_IMAGES:
-            image.fp = cast("IO[bytes]", _StrictFile(file, length))
-        yield image
-
-
-@contextmanager
-def _seekable_file(source: Any) -> Iterator[IO[bytes]]:
+def seekable_file(source: Any) -> Iterator[IO[bytes]]:
     if isinstance(source, str | os.PathLike):
         with _open_path(os.fsdecode(source)) as file:
             yield file
@@ -78,36 +55,42 @@ def _open_path(name: str) -> IO[bytes]:
     return path.open("rb")
 
 
-def _length(file: IO[bytes]) -> int:
+def file_length(file: IO[bytes]) -> int:
+    position = file.tell()
     file.seek(0, os.SEEK_END)
-    return file.tell()
+    length = file.tell()
+    file.seek(position)
+    return length
 
 
-def _check_boxes(file: IO[bytes], length: int) -> None:
-    """A cut HEIF file can still decode, from its thumbnail; its boxes tell how long it should be."""
-    start = 0
+def boxes(file: IO[bytes]) -> Iterator[tuple[bytes, int, int]]:
+    """The kind of each box of a HEIF or JPEG XL file, and where its content starts and is said to end."""
+    start, length = 0, file_length(file)
     while start < length:
         file.seek(start)
         header = file.read(16)
-        size = int.from_bytes(header[:4])
+        size, header_size = int.from_bytes(header[:4]), 8
         if size == 1:
-            size = int.from_bytes(header[8:])
-        if header[4:8] == b"mdat" and start + size > length:  # other boxes may be a phone maker's trailer
-            raise ValueError(_TRUNCATED)
-        if size < 8:
-            return
-        start += size
+            size, header_size = int.from_bytes(header[8:]), 16
+        end = start + size if size >= header_size else length
+        yield header[4:8], start + header_size, end
+        start = end
+
+
+def strict(file: IO[bytes]) -> IO[bytes]:
+    """The file for Pillow to load pixels from, so that a cut one is an error."""
+    return cast("IO[bytes]", _StrictFile(file)) if ImageFile.LOAD_TRUNCATED_IMAGES else file
 
 
 class _StrictFile:
     """Fails at the end of the data, where a host that set LOAD_TRUNCATED_IMAGES would have Pillow invent the rest."""
 
-    def __init__(self, file: IO[bytes], length: int) -> None:
-        self._file, self._length = file, length
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._length = file, file_length(file)
 
     def read(self, size: int = -1) -> bytes:
         if size >= 0 and self._file.tell() >= self._length:  # newer Pillows ask for 0 bytes once they are at the end
-            raise OSError(_TRUNCATED)
+            raise OSError(TRUNCATED)
         return self._file.read(size)
 
     def __getattr__(self, name: str) -> Any:

@@ -1,40 +1,24 @@
 """A shortcut for big progressive JPEGs, which libjpeg otherwise decodes in full at whatever size is asked for."""
 
-import io
-import re
+from collections.abc import Iterable
 
-from PIL import ImageFile
-
-_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7\xff]")  # a stuffed byte, a restart or padding ends no scan
-_START_OF_IMAGE, _END_OF_IMAGE, _START_OF_SCAN = b"\xff\xd8", b"\xff\xd9", b"\xff\xda"
-_QUANTISATION = b"\xff\xdb"
+_START_OF_IMAGE, _START_OF_SCAN, _QUANTISATION = b"\xff\xd8", b"\xff\xda", b"\xff\xdb"
 
 
-def drop_detail_scans(image: ImageFile.ImageFile) -> None:
-    """Leave `load` only the scans of each 8 by 8 block's mean, which is what shows at an eighth of the size."""
-    if image.fp:
-        image.fp.seek(0)
-        if coarse := _coarse_scans(image.fp.read()):
-            image.fp = io.BytesIO(coarse)
+def coarse_scans(jpeg: bytes, segments: Iterable[slice]) -> bytes:
+    """The file with only the scans of each 8 by 8 block's mean, which is what shows at an eighth of the size."""
+    kept = [_START_OF_IMAGE]
+    for segment in (jpeg[place] for place in segments):
+        if segment.startswith(_QUANTISATION):
+            kept.append(_without_smoothing(segment))
+        elif not _is_detail(segment):
+            kept.append(segment)
+    return b"".join(kept)
 
 
-def _coarse_scans(jpeg: bytes) -> bytes | None:
-    """None for a file that has no end, which is left for the decoder to report."""
-    kept, start = [_START_OF_IMAGE], len(_START_OF_IMAGE)
-    while marker := _MARKER.search(jpeg, start):
-        if marker[0] == _END_OF_IMAGE:
-            return b"".join([*kept, _END_OF_IMAGE])
-        end = marker.end() + int.from_bytes(jpeg[marker.end() : marker.end() + 2])
-        is_detail = False
-        if marker[0] == _START_OF_SCAN and (following := _MARKER.search(jpeg, end)):
-            is_detail = jpeg[end - 3] > 0  # the index of the scan's first coefficient
-            end = following.start()
-        if marker[0] == _QUANTISATION:
-            kept.append(_without_smoothing(jpeg[marker.start() : end]))
-        elif not is_detail:
-            kept.append(jpeg[marker.start() : end])
-        start = end
-    return None
+def _is_detail(segment: bytes) -> bool:
+    header = segment[: 2 + int.from_bytes(segment[2:4])]
+    return header.startswith(_START_OF_SCAN) and any(header[-3:-2])  # the index of the scan's first coefficient
 
 
 def _without_smoothing(table: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """What counts as an image, what it is called, and finding images in folders."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 if TYPE_CHECKING:
     from PIL import Image
 
-# Pillow's name for each format that is opened, and the extensions that a folder walk picks up.
+# Each format that is opened, and the extensions that a folder walk picks up.
 FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
     "PNG": (".png", ".apng"),
@@ -18,8 +19,24 @@ FORMATS = {
     "GIF": (".gif",),
     "TIFF": (".tif", ".tiff"),
     "BMP": (".bmp",),
+    "JPEG XL": (".jxl",),
+    "camera RAW": (
+        *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc", ".mef"),
+        *(".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw"),
+    ),
 }
 _EXTENSIONS = frozenset(extension for extensions in FORMATS.values() for extension in extensions)
+_OTHER_PICTURES = frozenset(
+    {".dcm", ".exr", ".gpr", ".hdr", ".j2k", ".jp2", ".jpf", ".jpx", ".jxr", ".pbm", ".pcx", ".pgm", ".pnm"}
+    | {".ppm", ".psb", ".psd", ".qoi", ".raw", ".svg", ".tga", ".wdp", ".x3f", ".xcf"}
+)
+# Thumbnails, snapshots and recycle bins, in lower case. Others are hidden by a leading dot.
+_SYSTEM_FOLDERS = frozenset(
+    {"@eadir", "#recycle", "#snapshot"}  # Synology
+    | {"@__thumb", "@recycle", "@recently-snapshot"}  # QNAP
+    | {"$recycle.bin", "system volume information"}  # Windows
+    | {"__macosx", "network trash folder"}  # macOS
+)
 
 
 class SupportsArray(Protocol):
@@ -46,8 +63,9 @@ def source_name(image: ImageSource) -> str | None:
 def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
     """Yield the paths in the order given, with each folder replaced by the images under it, sorted by name.
 
-    Hidden entries and files of other extensions are skipped. A missing path, a broken link and a folder that cannot
-    be listed are yielded themselves, so that decoding reports each as one failure and the other images go on.
+    Hidden entries, a NAS's thumbnails and recycle bins, and files of other extensions are skipped; a warning is logged
+    for pictures in a format that is not read. A missing path, a broken link and a folder that cannot be listed are
+    yielded themselves, so that decoding reports each as one failure and the other images go on.
     """
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where permission is lacking
@@ -56,16 +74,25 @@ def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
             yield path
 
 
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
+
+
 def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
     try:
         real_folder = folder.resolve()
         if real_folder in visited:
             return
         visited.add(real_folder)
-        names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+        names = sorted(path.name for path in folder.iterdir() if not _is_hidden(path.name))
     except OSError:
         yield folder
         return
+    if skipped := [name for name in names if Path(name).suffix.lower() in _OTHER_PICTURES]:
+        listed = ", ".join(map(repr, skipped[:5])) + (f" and {len(skipped) - 5:,} more" if skipped[5:] else "")
+        logging.getLogger("vocabfree").warning(
+            "Skipped %s in %r: the format is not read. Convert to JPEG or PNG.", listed, str(folder)
+        )
     for path in (folder / name for name in names):
         has_image_extension = path.suffix.lower() in _EXTENSIONS
         try:
