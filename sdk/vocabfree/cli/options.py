@@ -9,6 +9,8 @@ from vocabfree.errors import SettingsError
 from vocabfree.images.sources import find_images
 from vocabfree.settings import Granularity
 
+MASK, OVERLAY = ".mask.png", ".overlay.png"
+
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Image files, or folders of them.", readable=False)]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ReportFile = Annotated[
@@ -29,7 +31,14 @@ Domains = Annotated[list[str] | None, Option("--domain", help="Use only this dom
 Exclude = Annotated[list[str] | None, Option(help="A name never to give. Can be repeated.")]
 
 
-def image_files(paths: list[Path]) -> list[Path]:
-    if files := list(find_images(paths)):
+def image_files(paths: list[Path], out: Path | None = None) -> list[Path]:
+    """Leaves out the masks and overlays that `segment` wrote, unless one is named and is not in its folder `out`."""
+    files = []
+    for path in paths:
+        for file in find_images(path):
+            is_wanted = file == path and (out is None or file.parent.resolve() != out.resolve())
+            if is_wanted or not file.name.endswith((MASK, OVERLAY)):
+                files.append(file)
+    if files:
         return files
     raise SettingsError(f"There are no images in {', '.join(map(str, paths))}.")

@@ -25,7 +25,6 @@ MethodOption = Annotated[MethodName, Option(help="All but default are the paper'
 ClipSegModel = Annotated[str | None, Option(metavar="MODEL", help="A CLIPSeg model, for --method candidates.")]
 
 _LONGEST_STEM = 200  # in bytes: file systems allow names of 255
-_MASK, _OVERLAY = ".mask.png", ".overlay.png"
 
 
 class _Saved(Result):
@@ -80,7 +79,7 @@ def segment(
         model=model,
         device=device,
     )
-    files, export = options.image_files(paths), CocoExport()
+    files, export = options.image_files(paths, out), CocoExport()
     with _writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
 
@@ -104,8 +103,8 @@ def segment(
 
 def _save(result: Segmentation, out: Path, with_overlay: bool) -> _Saved:
     wanted = Path(result.source or "").stem.encode(errors="replace")[:_LONGEST_STEM].decode(errors="ignore")
-    stem = _free_stem(out, wanted, _MASK, _OVERLAY)
-    mask, overlay = out / f"{stem}{_MASK}", out / f"{stem}{_OVERLAY}"
+    stem = _free_stem(out, wanted, options.MASK, options.OVERLAY)
+    mask, overlay = out / f"{stem}{options.MASK}", out / f"{stem}{options.OVERLAY}"
     with _new_file(mask) as file:
         result.mask_image().save(file, "PNG")
     if with_overlay:
