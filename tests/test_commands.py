@@ -73,6 +73,23 @@ def test_a_mistyped_store_is_not_an_empty_one(run, tmp_path):
     assert not (tmp_path / "stoer").exists()
 
 
+@pytest.mark.parametrize("command", [["classify", CAT], ["tag", CAT, "--grids", "1"], ["memory", "pin", "sofa"]])
+def test_a_command_says_when_it_creates_a_store(command, capsys, monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "argv", ["vocabfree", *map(str, command), "--store", str(tmp_path / "stoer")])
+    for is_new in (True, False):
+        with pytest.raises(SystemExit):
+            main()
+        assert ("a new one is being created" in capsys.readouterr().err) == is_new
+
+
+@pytest.mark.parametrize(
+    "command",
+    [["classify", CAT], ["tag", CAT], ["segment", CAT, "--out", "out"], ["captions", "list"], ["captions", "remove"]],
+)
+def test_an_unknown_domain_is_an_error_that_lists_the_known_ones(run, taught, command):
+    assert "no domain 'biks'. The domains are 'bikes'" in run(*command, *taught, "--domain", "biks", status=2)
+
+
 def test_memory(run, taught):
     run("memory", "correct", CAT, "Chelsea", *taught)
     run("memory", "pin", "old red", "--instead-of", "SKU 17", *taught)

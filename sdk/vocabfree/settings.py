@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import SettingsError
-from vocabfree.stores.protocol import Store
+from vocabfree.stores.protocol import Store, record_id
 
 Granularity: TypeAlias = Literal["auto", "coarse", "basic", "fine"]
 
@@ -60,6 +60,12 @@ class Settings(BaseModel):
     exclude: Names = ()
     templates: Annotated[Names, AfterValidator(_check_templates)] | None = None
     granularity: Granularity = "auto"
+
+    @property
+    def scope(self) -> str:
+        """Equal for calls that choose among the same names, which alone may share remembered images. "" by default."""
+        limits = (not self.bank, self.domains and sorted(self.domains), sorted(self.exclude), self.templates)
+        return record_id(repr(limits))[:8] if any(limits) or self.domains == () else ""
 
     @classmethod
     def checked(cls, **values: Any) -> Self:

@@ -88,6 +88,7 @@ async def test_domains_limit_a_call_and_memory_does_not_get_round_that():
     classifier = Classifier.open()
     await classifier.add_captions([BIKE], domain="garage")
     assert (await classifier.classify(MOTORCYCLE, domains=["garage"])).label == BIKE.label
+    await classifier.add_captions([Caption(text="a whisk", label="whisk")], domain="kitchen")
     result = await classifier.classify(MOTORCYCLE, domains=["kitchen"])
     assert BIKE.label not in result.model_dump_json()
     assert (await classifier.classify(MOTORCYCLE)).label == BIKE.label
@@ -108,7 +109,8 @@ async def test_namespaces_share_nothing(store):
         await mine.memory.pin("my brew", instead_of=(await mine.classify(COFFEE)).label)
         theirs = Classifier.open(store=store, namespace="b")
         assert [each async for each in theirs.memory.entries()] == []
-        assert await theirs.remove_captions(domain="default") == 0
+        with pytest.raises(SettingsError, match="has none"):
+            await theirs.remove_captions(domain="default")
         said = "".join([each.model_dump_json() async for each in theirs.stream([MOTORCYCLE, CAT, COFFEE])])
         assert not any(secret in said for secret in (BIKE.text, BIKE.label, "Chelsea", "my brew"))
 
@@ -128,10 +130,10 @@ async def test_an_export_reads_back(tmp_path):
     classifier, formula = Classifier.open(), Caption(text="=SUM(A1:A9)", label="-ve terminal")
     await classifier.add_captions([BIKE, formula])
     assert await classifier.export_captions(tmp_path / "out.csv") == 2
-    assert set(read_captions(tmp_path / "out.csv")) == {BIKE, formula}
+    assert set(read_captions(tmp_path / "out.csv")) == {each async for each in classifier.list_captions()}
 
 
-@pytest.mark.parametrize("captions", [[""], [7], {"a": "b"}, None, ["x" * 100_001], ["\udc80"]])
+@pytest.mark.parametrize("captions", [[""], [7], {"a": "b"}, None, ["x" * 100_001], ["\udc80"], ["a\0b"]])
 async def test_bad_captions_are_refused(captions):
     with pytest.raises(CaptionError):
         await Classifier.open().add_captions(captions)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from photos import ASTRONAUT, CAT, COFFEE, COINS, MOTORCYCLE, SAME_MOTORCYCLE, resaved
-from vocabfree import Caption, Classifier, InMemoryStore, ReadOnlyStoreError, SettingsError
+from vocabfree import Caption, Classifier, InMemoryStore, ReadOnlyStoreError, SettingsError, StoreError
 from vocabfree.stores.protocol import Shelf
 
 pytestmark = pytest.mark.anyio
@@ -76,17 +76,33 @@ async def test_memory_keeps_no_path_and_no_pixels():
     assert np.shape(record.vector) == (768,)
 
 
-async def test_on_a_read_only_store_memory_stays_in_the_process():
+async def test_a_read_only_store_refuses_changes_and_images_are_remembered_in_the_process():
     class ReadOnly(InMemoryStore):
         async def writable(self):
             return False
 
     store = ReadOnly()
-    await Classifier.open(store=store).memory.correct(CAT, "Chelsea")
-    assert (await Classifier.open(store=store).classify(CAT)).label == "Chelsea"
+    classifier = Classifier.open(store=store)
+    label, memory = (await classifier.classify(CAT)).label, classifier.memory
+    for change in (
+        *(memory.correct(CAT, "Chelsea"), memory.pin("motorbike"), memory.unpin("motorbike"), memory.forget(CAT)),
+        *(memory.clear(), classifier.add_captions([Caption(text="a cat", label="cat")])),
+    ):
+        with pytest.raises(ReadOnlyStoreError):
+            await change
+    assert await entries(Classifier.open(store=store)) == [("memories", label)]
     assert await store.shelves() == []
-    with pytest.raises(ReadOnlyStoreError):
-        await Classifier.open(store=store).add_captions([Caption(text="a cat", label="cat")])
+
+
+async def test_a_failure_to_remember_does_not_cost_the_answer(caplog):
+    class Full(InMemoryStore):
+        async def put(self, shelf, records):
+            raise StoreError("The disk is full.")
+
+    classifier = Classifier.open(store=Full())
+    assert (await classifier.classify(MOTORCYCLE)).label == "motorcycle"
+    assert (await classifier.classify_collection([MOTORCYCLE]))[0].label == "motorcycle"
+    assert caplog.text.count("The disk is full") == 1
 
 
 async def test_a_blank_name_is_refused():

@@ -6,7 +6,9 @@ TORN = pool(beagle=3, basset=2.5)
 
 
 def memory(name, similarity, shares=None, time=1.0, instead_of=None):
-    return Memory("id", similarity, name, time, instead_of, shares or {"basset": 0.7, "beagle": 0.3})
+    return Memory(
+        "id", similarity, name, time, instead_of, shares or {"basset": 0.7, "beagle": 0.3}, is_copy=similarity > 0.98
+    )
 
 
 def said(pool, memories=(), corrections=(), granularity="auto"):
@@ -46,8 +48,8 @@ def test_a_name_that_nothing_teaches_any_more_cannot_come_back():
 
 
 def test_a_correction_reaches_similar_images_only_if_they_have_the_same_fault():
-    assert said(TORN, corrections=[memory("Rex", 0.85, instead_of="beagle")]) == ("Rex", "corrected")
-    assert said(TORN, corrections=[memory("Rex", 0.85, instead_of="pug")])[0] == "beagle"
+    assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="beagle")]) == ("Rex", "corrected")
+    assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="pug")])[0] == "beagle"
     assert said(TORN, corrections=[memory("Rex", 0.99, instead_of="pug")])[0] == "Rex"
 
 

@@ -11,8 +11,8 @@ import pyarrow as pa
 import ray.data
 from ray.data import Dataset
 
-from vocabfree import Caption, Classifier, read_captions
-from vocabfree.captions.shelf import DEFAULT_DOMAIN
+from vocabfree import Classifier, StoredCaption, read_captions
+from vocabfree.captions.shelf import DEFAULT_DOMAIN, own_domain
 from vocabfree.errors import CaptionError, SettingsError
 from vocabfree.tables import PathLike
 from vocabfree_adapters.ray.cluster import connect
@@ -20,14 +20,15 @@ from vocabfree_adapters.ray.workers import Opener, StoreSource, Workers, map_on_
 
 _BATCH_SIZE = 1024
 _ROWS_A_READ = 16_384
-_SCHEMA = pa.schema({"caption": pa.string(), "label": pa.string()})
+_OWN_DOMAIN = "exported_domain"  # not "domain", which in a dataset of web captions is a host
+_SCHEMA = pa.schema({"caption": pa.string(), "label": pa.string(), _OWN_DOMAIN: pa.string()})
 
 
 def add_captions(
     captions: Dataset | PathLike | Iterable[PathLike],
     store: StoreSource,
     *,
-    domain: str = DEFAULT_DOMAIN,
+    domain: str | None = None,
     workers: Workers | int | None = None,
     **options: Any,
 ) -> int:
@@ -72,14 +73,18 @@ def _files(path: Path) -> list[Path]:
 def _read(files: pa.Table) -> Iterator[pa.Table]:
     captions = (each for path in files["path"].to_pylist() for each in read_captions(os.fsdecode(path)))
     while chunk := list(islice(captions, _ROWS_A_READ)):
-        yield pa.table([[each.text for each in chunk], [each.label for each in chunk]], schema=_SCHEMA)
+        yield pa.table(list(zip(*((c.text, c.label, own_domain(c)) for c in chunk), strict=True)), schema=_SCHEMA)
 
 
-async def _add(task: Classifier, batch: pa.Table, domain: str) -> pa.Table:
+async def _add(task: Classifier, batch: pa.Table, domain: str | None) -> pa.Table:
     if "caption" not in batch.column_names:
         raise CaptionError(f"The dataset needs a column called 'caption'; it has {batch.column_names}.")
-    pairs = [(_text(row["caption"]), _text(row.get("label"))) for row in _wanted(batch).to_pylist()]
-    captions = [Caption(text=text or label, label=label or None) for text, label in pairs if text or label]
+    rows = [[_text(row.get(name)) for name in _SCHEMA.names] for row in _wanted(batch).to_pylist()]
+    captions = [
+        StoredCaption(text=text or label, label=label or None, domain=own or DEFAULT_DOMAIN)
+        for text, label, own in rows
+        if text or label
+    ]
     await task.add_captions(captions, domain=domain)
     return pa.table({"captions": [len(captions)]})
 

@@ -2,13 +2,12 @@
 
 import json
 import re
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from vocabfree.arrays import Indices
-from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.process import cached_property, once_per_process
 
 DATA = Path(__file__).parent / "data"
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from vocabfree.bank.shards import read_shard, write_shard
 from vocabfree.encoder.base import Encoder
 from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
-from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.process import cached_property, once_per_process
 
 _PRIORS = (0.0, -1.45, -2.9, -3.95, -5.2)  # by rarity: an obscure name needs more evidence
 _BREADTH_PRIOR = -0.2  # for each e-fold of narrower names, whose evidence counts for a broad name as well

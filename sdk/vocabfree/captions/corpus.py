@@ -8,17 +8,27 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.bank.concepts import load_concepts
-from vocabfree.captions.domain_sizes import domain_sizes
+from vocabfree.captions.caption import Caption
 from vocabfree.captions.name_vectors import EncodeTexts, NameVectors
 from vocabfree.captions.parse import parse_captions
-from vocabfree.captions.shelf import Captions, caption_id, chunks
-from vocabfree.errors import ReadOnlyStoreError, SettingsError
+from vocabfree.captions.shelf import (
+    DEFAULT_DOMAIN,
+    Captions,
+    caption_id,
+    checked_caption,
+    checked_domain,
+    chunks,
+    delete_captions,
+    own_domain,
+)
 from vocabfree.naming.paper import CAPTIONS, frequent_words
 from vocabfree.naming.pool import Retrieved
 from vocabfree.runtime.workers import in_thread
-from vocabfree.stores.protocol import Hit, Record, Shelf, Store
+from vocabfree.stores.protocol import Hit, Record, Shelf, Store, check_writable
+from vocabfree.stores.revisions import domain_sizes, revise
 
 _NAMES_A_CAPTION = 6
+_LABELS_A_TEXT = 4
 
 
 class Corpus:
@@ -28,27 +38,40 @@ class Corpus:
         self._store, self._shelf = store, Shelf(namespace, "captions")
         self._encode, self._names, self._single_words = encode, names, single_words
 
-    async def add(self, captions: Captions, domain: str, on_progress: Callable[[int], None] | None = None) -> int:
-        if not isinstance(domain, str) or not domain.strip():
-            raise SettingsError(f"domain={domain!r} cannot be used: give it a name.")
-        if not await self._store.writable():
-            raise ReadOnlyStoreError("This store is read-only. Copy it with `vocabfree store copy`, and add to that.")
-        added = 0
-        async for chunk in chunks(captions):
-            by_id = {caption_id(caption, domain): caption for caption in chunk}
-            stored = await self._store.get(self._shelf, list(by_id))
-            new = [
-                Record(each, None, caption.model_dump(exclude_none=True) | {"added": time.time()}, domain)
-                for each, caption in by_id.items()
-                if each not in stored
-            ]
-            await self.put(new)
+    async def add(self, captions: Captions, domain: str | None, on_progress: Callable[[int], None] | None) -> int:
+        """A labelled caption replaces those of its text and domain, unless this call gives them too."""
+        if domain is not None:
+            checked_domain(domain)
+        await check_writable(self._store)
+        added, given, outdated = 0, set[str](), dict[str, str]()
+        async for chunk in chunks(captions, checked_caption):
+            records = {record.id: record for record in (_new_record(caption, domain) for caption in chunk)}
+            stored = await self._store.get(self._shelf, list(records))
+            new = await self.put([record for record in records.values() if record.id not in stored])
+            labelled = [record for record in (*stored.values(), *new) if "label" in record.payload]
+            given.update(record.id for record in labelled)
+            outdated |= await self._with_same_text(labelled)
             added += len(new)
             if on_progress:
                 on_progress(len(chunk))
+        for name in set(outdated.values()):
+            ids = [each for each in outdated.keys() - given if outdated[each] == name]
+            await delete_captions(self._store, self._shelf.namespace, name, ids)
         return added
 
-    async def put(self, records: Sequence[Record]) -> None:
+    async def _with_same_text(self, records: Sequence[Record]) -> dict[str, str]:
+        """The domain of each other labelled caption with one of these texts, by id. Equal texts have equal vectors."""
+        found = {}
+        for domain in {record.domain for record in records}:
+            own = [record for record in records if record.domain == domain]
+            hits = await self.search(np.array([record.vector for record in own]), _LABELS_A_TEXT, [domain])
+            for record, near in zip(own, hits, strict=True):
+                for other, _ in near:
+                    if "label" in other.payload and other.payload["text"] == record.payload["text"]:
+                        found[other.id] = domain
+        return found
+
+    async def put(self, records: Sequence[Record]) -> list[Record]:
         """Encode and store captions. Names go first, so that a stored caption never lacks them."""
         payloads = await _parsed(records)
         await self._names.keep(
@@ -62,6 +85,9 @@ class Corpus:
         vectors = await self._encode([record.payload["text"] for record in records])
         encoded = [Record(r.id, vector, payloads[r.id], r.domain) for r, vector in zip(records, vectors, strict=True)]
         await self._store.put(self._shelf, encoded)
+        if encoded:
+            await revise(self._store, self._shelf)
+        return encoded
 
     async def search(self, images: Floats, count: int, domains: Collection[str] | None) -> list[list[Hit]]:
         return await self._store.search(self._shelf, images, count, domains)
@@ -81,8 +107,8 @@ class Corpus:
                 for name in found
             }
         )
-        added = [payload.get("added", 0.0) for payload in payloads.values() if "label" not in payload]
-        sizes = await domain_sizes(self._store, self._shelf, max(added)) if added and not self._single_words else {}
+        is_parsed = any("label" not in payload for payload in payloads.values())
+        sizes = await domain_sizes(self._store, self._shelf) if is_parsed and not self._single_words else {}
         return [[self._retrieved(hit, found, vectors, sizes) for hit, found in near] for near in pairs]
 
     def _has_name_vectors(self, payload: Any) -> bool:
@@ -108,6 +134,12 @@ class Corpus:
         text, domain, added = payload["text"], hit.record.domain, payload.get("added", 0.0)
         size = sizes.get(domain, 0)
         return Retrieved(text, domain, hit.similarity, vector, names, name_vectors, "label" in payload, added, size)
+
+
+def _new_record(caption: Caption, domain: str | None) -> Record:
+    domain = checked_domain(domain or own_domain(caption) or DEFAULT_DOMAIN)
+    payload = caption.model_dump(include={"text", "label"}, exclude_none=True) | {"added": time.time()}
+    return Record(caption_id(caption, domain), None, payload, domain)
 
 
 async def _parsed(records: Sequence[Record]) -> dict[str, Mapping[str, Any]]:

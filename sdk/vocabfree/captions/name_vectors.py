@@ -3,12 +3,15 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats
+from vocabfree.errors import StoreError
+from vocabfree.runtime.process import once_per_process
 from vocabfree.stores.protocol import Record, Shelf, Store, record_id
 
 EncodeTexts: TypeAlias = Callable[[list[str]], Awaitable[Floats]]
@@ -16,7 +19,7 @@ DomainName: TypeAlias = tuple[str, str]
 
 _CACHED_NAMES = 20_000
 _cache: OrderedDict[tuple[str, tuple[str, ...], str], NDArray[np.float16]] = OrderedDict()
-_cache_lock = threading.Lock()
+_cache_lock = once_per_process(threading.Lock)
 
 
 class NameVectors:
@@ -47,12 +50,13 @@ class NameVectors:
         if new := list(dict.fromkeys(name for _, name in absent if name not in vectors)):
             vectors.update(zip(new, await self._encode(new), strict=True))
         if absent and await self._store.writable():
-            await self._store.put(self._shelf, [Record(ids[d, name], vectors[name], domain=d) for d, name in absent])
+            with suppress(StoreError):  # they can be encoded again
+                await self._store.put(self._shelf, [Record(ids[d, n], vectors[n], domain=d) for d, n in absent])
         return self._remember(vectors)
 
     def _cached(self, names: Collection[DomainName]) -> dict[str, Floats]:
         found = {}
-        with _cache_lock:
+        with _cache_lock():
             for _, name in names:
                 if (key := (self._encoder, self._recipe, name)) in _cache:
                     _cache.move_to_end(key)
@@ -62,7 +66,7 @@ class NameVectors:
     def _remember(self, vectors: dict[str, Floats]) -> dict[str, Floats]:
         """Rounds them as a store may, so that a result does not depend on where a vector came from."""
         halves = {name: vector.astype(np.float16) for name, vector in vectors.items()}
-        with _cache_lock:
+        with _cache_lock():
             _cache.update({(self._encoder, self._recipe, name): half for name, half in halves.items()})
             while len(_cache) > _CACHED_NAMES:
                 _cache.popitem(last=False)

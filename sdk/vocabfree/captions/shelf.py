@@ -1,12 +1,14 @@
 """One namespace's captions in a store, for the work that needs no encoder: listing, counting and removing."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Collection, Iterable
 from itertools import islice
 from typing import TypeAlias
 
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.errors import CaptionError, SettingsError
 from vocabfree.stores.protocol import Record, Shelf, Store, record_id, scan_all
+from vocabfree.stores.revisions import domain_sizes, revise
+from vocabfree.tables import NOT_TEXT
 
 Captions: TypeAlias = Iterable[str | Caption] | AsyncIterable[str | Caption] | str | Caption
 
@@ -19,28 +21,60 @@ def caption_id(caption: Caption, domain: str) -> str:
     return record_id(domain, caption.text, caption.label or "")
 
 
-async def chunks(captions: Captions) -> AsyncIterator[list[Caption]]:
+def own_domain(caption: Caption) -> str | None:
+    return caption.domain if isinstance(caption, StoredCaption) else None
+
+
+def checked_domain(domain: str) -> str:
+    if not isinstance(domain, str) or not domain.strip() or NOT_TEXT.search(domain):
+        raise SettingsError(f"domain={domain!r} cannot be used: give it a name.")
+    return domain
+
+
+async def check_domains(store: Store, namespace: str, domains: Collection[str] | None) -> None:
+    """A mistyped domain must not pass for an empty one."""
+    shelf = Shelf(namespace, "captions")
+    if not domains or set(domains) <= (await domain_sizes(store, shelf)).keys():
+        return
+    known = await store.counts(shelf)
+    if unknown := [domain for domain in domains if domain not in known]:
+        choices = f"The domains are {', '.join(map(repr, sorted(known)))}" if known else "This namespace has none"
+        raise SettingsError(f"There is no domain {unknown[0]!r}. {choices}.")
+
+
+async def chunks(captions: Captions, check: Callable[[str | Caption], Caption]) -> AsyncIterator[list[Caption]]:
     """The captions, checked, a few hundred at a time."""
     if isinstance(captions, str | Caption):
         captions = [captions]
     if isinstance(captions, AsyncIterable):
         chunk = []
         async for caption in captions:
-            chunk.append(_checked(caption))
+            chunk.append(check(caption))
             if len(chunk) == _CHUNK:
                 yield chunk
                 chunk = []
         if chunk:
             yield chunk
     elif isinstance(captions, Iterable) and not isinstance(captions, dict):
-        checked = map(_checked, captions)
+        checked = map(check, captions)
         while chunk := list(islice(checked, _CHUNK)):
             yield chunk
     else:
         raise CaptionError(f"Give strings or Captions, or read_captions(path), not a {type(captions).__name__}.")
 
 
-def _checked(caption: str | Caption) -> Caption:
+def checked_caption(caption: str | Caption) -> Caption:
+    """The caption as it is stored, or a `CaptionError` if it cannot be."""
+    caption = _trimmed(caption)
+    text, label = caption.text, caption.label or ""
+    if len(text) + len(label) > LONGEST_CAPTION:
+        raise CaptionError(f"The caption {text[:60]!r}... has over {LONGEST_CAPTION:,} characters. Split it.")
+    if NOT_TEXT.search(text + label):
+        raise CaptionError(f"The caption {text[:60]!r} has a NUL or is not valid Unicode. Decode its source as UTF-8.")
+    return caption
+
+
+def _trimmed(caption: str | Caption) -> Caption:
     if not isinstance(caption, str | Caption):
         raise CaptionError(f"A caption must be a string or a Caption, not {caption!r:.80}.")
     text, label = (caption, None) if isinstance(caption, str) else (caption.text, caption.label)
@@ -48,16 +82,13 @@ def _checked(caption: str | Caption) -> Caption:
     text = text.strip() or label or ""
     if not text:
         raise CaptionError("A caption is empty. Leave it out, or give it a text or a label.")
-    if len(text) + len(label or "") > LONGEST_CAPTION:
-        raise CaptionError(f"The caption {text[:60]!r}... has over {LONGEST_CAPTION:,} characters. Split it.")
-    try:
-        f"{text}{label}".encode()
-    except UnicodeEncodeError:
-        raise CaptionError(f"The caption {text[:60]!r} is not valid Unicode. Decode its source as UTF-8.") from None
+    if isinstance(caption, StoredCaption):
+        return StoredCaption(text=text, label=label, domain=caption.domain)
     return Caption(text=text, label=label)
 
 
 async def list_captions(store: Store, namespace: str, domains: Collection[str] | None) -> AsyncIterator[StoredCaption]:
+    await check_domains(store, namespace, domains)
     async for page in scan_all(store, Shelf(namespace, "captions"), domains):
         for record in page:
             yield stored_caption(record)
@@ -69,15 +100,29 @@ def stored_caption(record: Record) -> StoredCaption:
 
 async def remove_captions(store: Store, namespace: str, captions: Captions | None, domain: str | None) -> int:
     shelf = Shelf(namespace, "captions")
+    await check_domains(store, namespace, None if domain is None else [domain])
     if captions is not None:
-        domains = list(await store.counts(shelf)) if domain is None else [domain]
-        removed = 0
-        async for chunk in chunks(captions):
-            removed += await store.delete(shelf, [caption_id(each, name) for each in chunk for name in domains])
+        every, removed = list(await store.counts(shelf)), 0
+        async for chunk in chunks(captions, _trimmed):
+            for name in every if domain is None else [domain]:
+                ids = [caption_id(each, name) for each in chunk if domain or own_domain(each) in (None, name)]
+                removed += await delete_captions(store, namespace, name, ids)
         return removed
     if domain is None:
         raise SettingsError("Say what to remove: some captions, a domain, or both.")
     removed = await store.clear(shelf, [domain])
     await store.clear(Shelf(namespace, "names"), [domain])
-    await store.clear(Shelf(namespace, "memories"), [domain])
+    await _forget_named_by(store, shelf, domain)
     return removed
+
+
+async def delete_captions(store: Store, namespace: str, domain: str, ids: list[str]) -> int:
+    shelf = Shelf(namespace, "captions")
+    if removed := await store.delete(shelf, ids):
+        await _forget_named_by(store, shelf, domain)
+    return removed
+
+
+async def _forget_named_by(store: Store, shelf: Shelf, domain: str) -> None:
+    await revise(store, shelf)
+    await store.clear(Shelf(shelf.namespace, "memories"), [domain])

@@ -9,6 +9,7 @@ from typer import Option
 
 from vocabfree.cli import options
 from vocabfree.cli.output import Layout, print_results, reported
+from vocabfree.cli.store import announce_new_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.progress import progress
 from vocabfree.results import Classification, Failure
@@ -58,6 +59,7 @@ def classify(
 
     async def run() -> None:
         async with classifier:
+            await announce_new_store(store)
             results = _as_collection(classifier, files) if collection else classifier.stream(files)
             await print_results(reported(results, report, csv, files), len(files), LAYOUT, as_json)
 

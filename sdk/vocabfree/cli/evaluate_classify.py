@@ -8,7 +8,7 @@ import anyio
 from typer import Argument, Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import print_json, print_row
+from vocabfree.cli.output import print_json, print_line, print_row
 from vocabfree.cli.store import existing_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.evaluation.classification import ClassificationScores, Matching
@@ -76,6 +76,6 @@ def classify(
         show("mean", every_set)
     if CLOSEST_CAPTION in every_set and not as_json:
         fit = fmean(each.semantic_similarity for each in every_set[CLOSEST_CAPTION])
-        print(
+        print_line(
             f"\nThe closest caption's similarity to the true label is {fit:.1f}. Prefer the corpus where it is highest."
         )

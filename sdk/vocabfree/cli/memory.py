@@ -10,11 +10,9 @@ import typer
 from typer import Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import print_json, print_row, printable
-from vocabfree.cli.store import existing_store
+from vocabfree.cli.output import print_json, print_line, print_row, printable
+from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
-from vocabfree.errors import ReadOnlyStoreError
-from vocabfree.stores.resolve import open_store
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.memory import LabelMemory
 from vocabfree.tasks.memory_shelves import MemoryShelves
@@ -49,14 +47,14 @@ def pin(
 ) -> None:
     """Always say NAME for its synonyms."""
     names = _on_memory(store, namespace, model, lambda memory: memory.pin(name, instead_of=instead_of or ()))
-    print(printable(f"{name} now stands for: {', '.join(names)}."))
+    print_line(printable(f"{name} now stands for: {', '.join(names)}."))
 
 
 @app.command()
 def unpin(name: str, store: options.RequiredStore, namespace: options.Namespace = "") -> None:
     """Undo a pin."""
     was_pinned = _on_shelves(store, namespace, lambda shelves: shelves.unpin(name))
-    print(printable(f"{name} is no longer pinned." if was_pinned else f"{name} was not pinned."))
+    print_line(printable(f"{name} is no longer pinned." if was_pinned else f"{name} was not pinned."))
 
 
 @app.command()
@@ -67,9 +65,9 @@ def correct(
     namespace: options.Namespace = "",
     model: options.Model = DEFAULT_MODEL,
 ) -> None:
-    """Give an image its right label. Similar images follow."""
+    """Give an image its right label. Its copies follow."""
     _on_memory(store, namespace, model, lambda memory: memory.correct(image, label))
-    print(printable(f"{image} is now {label}."))
+    print_line(printable(f"{image} is now {label}."))
 
 
 @app.command()
@@ -78,7 +76,7 @@ def forget(
 ) -> None:
     """Remove what is remembered of one image."""
     anyio.run(existing_store, store)
-    print(f"Removed {_on_memory(store, namespace, model, lambda memory: memory.forget(image)):,} entries.")
+    print_line(f"Removed {_on_memory(store, namespace, model, lambda memory: memory.forget(image)):,} entries.")
 
 
 @app.command()
@@ -88,14 +86,15 @@ def clear(
     namespace: options.Namespace = "",
 ) -> None:
     """Forget every remembered image."""
-    print(f"Removed {_on_shelves(store, namespace, lambda shelves: shelves.clear(everything=everything)):,} entries.")
+    print_line(
+        f"Removed {_on_shelves(store, namespace, lambda shelves: shelves.clear(everything=everything)):,} entries."
+    )
 
 
 def _on_memory(store: str, namespace: str, model: str, work: Callable[[LabelMemory], Awaitable[T]]) -> T:
     async def run() -> T:
         async with Classifier.open(store=store, namespace=namespace, model=model) as classifier:
-            if not await open_store(store).writable():  # the change would end with this process
-                raise ReadOnlyStoreError("This store is read-only. Copy it with `vocabfree store copy`, and use that.")
+            await announce_new_store(store)
             return await work(classifier.memory)
 
     return anyio.run(run)
@@ -106,6 +105,6 @@ def _on_shelves(store: str, namespace: str, work: Callable[[MemoryShelves], Awai
 
     async def run() -> T:
         async with aclosing(await existing_store(store)) as opened:
-            return await work(MemoryShelves([opened], namespace))
+            return await work(MemoryShelves(opened, namespace))
 
     return anyio.run(run)

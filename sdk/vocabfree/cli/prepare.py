@@ -6,7 +6,7 @@ import anyio
 
 from vocabfree.captions.parse import parse_captions
 from vocabfree.cli import options
-from vocabfree.cli.output import printable
+from vocabfree.cli.output import print_line, printable
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.runtime.cache import cache_root
 from vocabfree.tasks.classifier import Classifier
@@ -21,4 +21,4 @@ def prepare(model: options.Model = DEFAULT_MODEL, device: options.Device = None)
         anyio.run(task.open(model=model, device=device).prepare)
     print("Preparing the caption parser...", file=sys.stderr)
     parse_captions(["a photo"])
-    print(printable(f"Ready. The cache is {cache_root()}."))
+    print_line(printable(f"Ready. The cache is {cache_root()}."))

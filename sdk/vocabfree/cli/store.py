@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from vocabfree.cli import options
-from vocabfree.cli.output import print_row, printable
+from vocabfree.cli.output import print_line, print_row, printable
 from vocabfree.errors import StoreError
 from vocabfree.progress import progress
 from vocabfree.stores.protocol import Shelf, Store
@@ -18,10 +18,21 @@ from vocabfree.tasks.copying import copy_store
 app = typer.Typer(help="Inspect, copy and re-embed stores.", no_args_is_help=True)
 
 
+async def _exists(store: Store) -> bool:
+    return await store.space() is not None or bool(await store.counts(Shelf("", "captions")))
+
+
+async def announce_new_store(location: str | None) -> None:
+    """The location may be mistyped. A URL is not shown, since it may hold a password."""
+    if location is not None and not await _exists(open_store(location)):
+        where = "that URL" if "://" in location else printable(location)
+        typer.echo(f"There is no store at {where}, so a new one is being created.", err=True)
+
+
 async def existing_store(location: str) -> Store:
     """A mistyped location must not pass for an empty store."""
     store = open_store(location)
-    if await store.space() is None and not await store.counts(Shelf("", "captions")):
+    if not await _exists(store):
         await store.aclose()
         raise StoreError("There is no store at that location. Check it, or make one with `vocabfree captions add`.")
     return store
@@ -34,7 +45,7 @@ def info(store: options.RequiredStore) -> None:
     async def run() -> None:
         async with aclosing(await existing_store(store)) as opened:
             space = await opened.space()
-            print(printable(f"Encoder: {space.model} ({space.identity})" if space else "Encoder: not recorded"))
+            print_line(printable(f"Encoder: {space.model} ({space.identity})" if space else "Encoder: not recorded"))
             print_row(["namespace", "kind", "records"], [20, 12], bold=True)
             for shelf in sorted(await opened.shelves()):
                 print_row([*shelf, f"{sum((await opened.counts(shelf)).values()):,}"], [20, 12])
@@ -53,10 +64,15 @@ def copy(
 
     async def run() -> None:
         async with aclosing(await existing_store(source)) as opened, aclosing(open_store(target)) as destination:
+            await announce_new_store(target)
             with progress("Records") as advance:
                 copied = await copy_store(opened, destination, model=model, device=device, on_progress=advance)
-        print(f"Copied {copied.records:,} records.")
+        print_line(f"Copied {copied.records:,} records.")
+        if copied.removed:
+            print_line(f"Removed {copied.removed:,} that an earlier copy made and the source no longer has.")
         if copied.left_behind:
-            print(f"{copied.left_behind:,} remembered and corrected images were not: a store has no pixels to encode.")
+            print_line(
+                f"{copied.left_behind:,} remembered and corrected images were not: a store has no pixels to encode."
+            )
 
     anyio.run(run)

@@ -9,6 +9,7 @@ from typer import Option
 
 from vocabfree.cli import options
 from vocabfree.cli.output import Layout, print_results, reported
+from vocabfree.cli.store import announce_new_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import SettingsError
 from vocabfree.evaluation.datasets import read_tagging
@@ -83,6 +84,7 @@ def tag(
 
     async def run() -> None:
         async with tagger:
+            await announce_new_store(store)
             if tagger.labels:
                 await tagger.prepare()
             if fit:

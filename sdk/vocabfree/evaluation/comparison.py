@@ -73,7 +73,7 @@ async def _rows(
     async def fresh(recipe: Recipe) -> Namer:
         memory = InMemoryStore()
         await memory.bind(encoder.checkpoint.space)
-        return Namer(namer.engine, namer.store, MemoryShelves([memory], ""), namer.settings, recipe)
+        return Namer(namer.engine, namer.store, MemoryShelves(memory, ""), namer.settings, recipe)
 
     async def one_by_one(recipe: Recipe) -> list[str]:
         own = await fresh(recipe)

@@ -21,6 +21,7 @@ _LIKENESS_WIDTH = 0.08  # the gap in cosine over which two names' likeness falls
 _PARENT_CREDIT = 0.3
 _FINE_MARGIN = 2.0
 _CANDIDATES = 5
+_SUREST_GUESS = 0.99
 # Fitted to how often labels are right: benchmarks/naming_quality.py checks them.
 _ODDS = 1.8
 _HALF_CLEAR = 4.3
@@ -42,6 +43,7 @@ class Decision(NamedTuple):
     pool: Pool
     member: int | None
     memory: Recall | None = None
+    score: float | None = None  # for a correction
 
 
 def choose(pool: Pool, granularity: Granularity) -> int | None:
@@ -74,7 +76,7 @@ def _expected_credit(pool: Pool) -> Floats:
 
 def describe(decision: Decision, pins: Mapping[str, str]) -> Naming:
     """`pins` gives the names that users prefer, by the names that they replace."""
-    pool, member, memory = decision
+    pool, member, memory, score = decision
     if member is None:
         return Naming(NO_NAME, evidence=pool.evidence)
 
@@ -86,7 +88,7 @@ def describe(decision: Decision, pins: Mapping[str, str]) -> Naming:
     for each in _rivals(pool, member):
         shares[said(each)] = shares.get(said(each), 0) + float(pool.shares[each])
     ranked = sorted(shares, key=lambda name: (name != label, -shares[name]))[:_CANDIDATES]
-    score = 1.0 if memory == "corrected" else confidence(pool, member)
+    score = score or min(confidence(pool, member), _SUREST_GUESS)
     return Naming(
         label,
         score,
@@ -100,7 +102,7 @@ def describe(decision: Decision, pins: Mapping[str, str]) -> Naming:
 
 def mentioned(decision: Decision) -> set[str]:
     """The names that its description may hold."""
-    pool, member, _ = decision
+    pool, member, *_ = decision
     return (
         set() if member is None else {pool.names[each].text for each in (*_rivals(pool, member), *pool.chain(member))}
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, softmax, top_indices
 from vocabfree.results import Evidence
+from vocabfree.runtime.process import cached_property
 
 SCALE = 100  # from a cosine to a log likelihood, as contrastive encoders are trained
 

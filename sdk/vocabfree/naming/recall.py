@@ -6,13 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Floats
-from vocabfree.naming.choose import Decision, choose
+from vocabfree.images.fingerprint import are_copies
+from vocabfree.naming.choose import CONFIDENT, Decision, choose, confidence
 from vocabfree.naming.pool import Name, Pool
 from vocabfree.settings import Granularity
 
 # Cosines between images.
 SAME_IMAGE = 0.95
-_CORRECTION_REACH = 0.80
+_SAME_FILE, _FARTHEST_COPY = 0.99, 0.85
 _ALIKE = (0.72, 0.85)  # over this range, an earlier image goes from no say to its whole say
 _COPIES = (0.89, 0.95)  # a resized or recompressed copy can lie this far from its original
 
@@ -31,6 +32,17 @@ class Memory(NamedTuple):
     time: float
     instead_of: str | None  # for a correction, the name that was wrong
     shares: Mapping[str, float]  # of its likeliest names, before memory
+    domain: str = ""  # that taught its name
+    scope: str = ""  # of the call that named it: see `Settings.scope`
+    fingerprint: str | None = None  # for a correction
+    is_copy: bool = False
+
+
+def shows_same_image(correction: Memory, fingerprint: str | None) -> bool:
+    """Without both fingerprints, only the same file can be told from a look-alike."""
+    if correction.fingerprint is None or fingerprint is None:
+        return correction.similarity >= _SAME_FILE
+    return correction.similarity >= _FARTHEST_COPY and are_copies(correction.fingerprint, fingerprint)
 
 
 def shares_to_keep(pool: Pool, name: Name) -> dict[str, float]:
@@ -57,23 +69,31 @@ def decide(
 def corrected(
     pool: Pool, names: Collection[str], corrections: Sequence[Memory], granularity: Granularity
 ) -> Decision | None:
-    """The nearest correction of this very image, or of a similar one that wrongly had one of these names."""
-    for each in corrections:
-        if each.similarity >= SAME_IMAGE or (each.similarity >= _CORRECTION_REACH and each.instead_of in names):
+    """The correction of this very image, or else of a near twin that was clearly taken for the same thing.
+
+    Where the encoder has no clear name for two images, it cannot tell them apart either.
+    """
+    for each in sorted(corrections, key=lambda each: not each.is_copy):
+        mistaken = pool.positions.get(each.instead_of or "") if each.instead_of in names else None
+        is_twin = mistaken is not None and each.similarity >= SAME_IMAGE
+        score = 1.0 if each.is_copy else confidence(pool, mistaken or 0) * each.similarity if is_twin else 0
+        if score >= CONFIDENT:
             if each.name not in pool.positions:
                 pool = pool.plus(Name(each.name))
             chain = pool.chain(pool.positions[each.name])
             member = {"coarse": chain[-1], "basic": chain[-2:][0]}.get(granularity, chain[0])
-            return Decision(pool, member, "corrected")
+            return Decision(pool, member if np.isfinite(pool.logits[member]) else chain[0], "corrected", score)
     return None
 
 
 def _recall(pool: Pool, unaided: int, memories: Sequence[Memory]) -> tuple[Pool, int]:
     """The pool with similar images' names favoured, and the member that then wins.
 
-    Only names in the pool can be favoured, so a removed caption's name cannot come back.
+    A taught name is favoured only while a caption still teaches it, so a removed caption's name cannot come back.
     """
+    taught = {(name.domain, name.text) for name in pool.names}
     memories = [each for each in memories if each.similarity > _ALIKE[0] and _knew(each, pool.names[unaided])]
+    memories = [each for each in memories if not each.domain or (each.domain, each.name) in taught]
     if not memories:
         return pool, unaided
     votes = sum(_votes(pool, memory, may_be_original=memory is memories[0]) for memory in memories)

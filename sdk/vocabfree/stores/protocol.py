@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from vocabfree.arrays import Floats
+from vocabfree.errors import ReadOnlyStoreError
 
-Kind: TypeAlias = Literal["captions", "names", "memories", "corrections", "pins"]
+Kind: TypeAlias = Literal["captions", "names", "memories", "corrections", "pins", "revisions"]
 SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "memories", "corrections"})
 
 _ID_SPACE = uuid.UUID("6f0c1b1e-5d0a-4c57-9a53-0b6f3f1d7c42")
@@ -107,6 +108,11 @@ class Store(Protocol):
 
     async def aclose(self) -> None:
         """Let go of files and connections. A later call opens them again."""
+
+
+async def check_writable(store: Store) -> None:
+    if not await store.writable():
+        raise ReadOnlyStoreError("This store is read-only. Copy it with `vocabfree store copy`, and use that.")
 
 
 async def scan_all(store: Store, shelf: Shelf, domains: Collection[str] | None = None) -> AsyncIterator[list[Record]]:

@@ -117,7 +117,7 @@ class _Handle:
 
     def __init__(self, adapter: str, location: str) -> None:
         self._adapter = adapter
-        self._location = location
+        self.location = location
         self._bound: VectorSpace | None = None
         # A child keeps its parent's entry untouched: finalising it could release the parent's locks.
         self._by_process: dict[int, _Opening] = {}
@@ -202,5 +202,5 @@ class _Handle:
                     raise MissingDependencyError(
                         f"The {self._adapter} store adapter cannot be loaded ({error!r}). Reinstall its package."
                     ) from error
-                opening.store = open_location(self._location)
+                opening.store = open_location(self.location)
             return opening.store

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from vocabfree.bank.concepts import Concepts, fill, load_concepts
 from vocabfree.bank.load import load_bank
 from vocabfree.encoder.base import Encoder
 from vocabfree.runtime.cache import cached_folder
-from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.process import cached_property, once_per_process
 
 NO_SUBJECT = "no subject"  # the realm of blank and noise images
 

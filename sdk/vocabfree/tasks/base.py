@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Sequence
 from copy import copy
 from typing import Any, Generic, Self, TypeVar
+from weakref import WeakKeyDictionary
 
 from vocabfree.captions.caption import StoredCaption
 from vocabfree.captions.export import export_captions
-from vocabfree.captions.shelf import DEFAULT_DOMAIN, Captions, list_captions, remove_captions
+from vocabfree.captions.shelf import Captions, check_domains, list_captions, remove_captions
 from vocabfree.images.sources import ImageSource
 from vocabfree.runtime.loops import result_of
 from vocabfree.runtime.workers import loaded
@@ -26,7 +27,7 @@ S = TypeVar("S", bound=Settings)
 K = TypeVar("K")
 R = TypeVar("R")
 
-_beside_read_only: dict[int, tuple[Store, InMemoryStore]] = {}
+_beside_read_only: WeakKeyDictionary[Store, InMemoryStore] = WeakKeyDictionary()
 
 
 class Task(ABC, Generic[S, K, R]):
@@ -41,10 +42,11 @@ class Task(ABC, Generic[S, K, R]):
         return LabelMemory(self._namer)
 
     async def add_captions(
-        self, captions: Captions, *, domain: str = DEFAULT_DOMAIN, on_progress: Callable[[int], None] | None = None
+        self, captions: Captions, *, domain: str | None = None, on_progress: Callable[[int], None] | None = None
     ) -> int:
         """Teach captions, which count from the next image on. Returns how many the domain did not have already.
 
+        Without `domain`, a `StoredCaption` goes to its own, and any other caption to "default".
         They are stored a few hundred at a time, and `on_progress` is told how many each time. After an error or an
         interruption, add them all again: those that were stored are not encoded twice.
         """
@@ -59,6 +61,7 @@ class Task(ABC, Generic[S, K, R]):
 
     async def export_captions(self, path: str | os.PathLike[str], *, domain: str | None = None) -> int:
         """Write the captions in the format that the file's extension names. Returns how many."""
+        await check_domains(self._store, self._settings.namespace, None if domain is None else [domain])
         return await export_captions(path, self._store, self._settings.namespace, domain)
 
     async def domains(self) -> dict[str, int]:
@@ -92,11 +95,15 @@ class Task(ABC, Generic[S, K, R]):
 
     async def _one(self, image: ImageSource) -> R:
         namer = await self._namer()
-        seen = await result_of(namer.engine.start(image, await self._look(namer)).seen)
+        seen = await result_of(namer.engine.start(image, await self._checked_look(namer)).seen)
         return (await self._finish(namer, [seen]))[0]
 
     def _stream(self, images: Images, ordered: bool) -> Stream[R]:
-        return Stream(images, self._namer, self._look, self._finish, ordered)
+        return Stream(images, self._namer, self._checked_look, self._finish, ordered)
+
+    async def _checked_look(self, namer: Namer) -> Look[K]:
+        await check_domains(self._store, self._settings.namespace, self._settings.domains)
+        return await self._look(namer)
 
     def _with(self, **overrides: Any) -> Self:
         """This object with one call's arguments for its settings. The store is the same."""
@@ -112,10 +119,9 @@ class Task(ABC, Generic[S, K, R]):
         if self._shelves is None:
             space = engine.encoder.checkpoint.space
             await self._store.bind(space)
-            stores = [self._store]
+            local = None
             if not await self._store.writable():
-                _, local = _beside_read_only.setdefault(id(self._store), (self._store, InMemoryStore()))
+                local = _beside_read_only.setdefault(self._store, InMemoryStore())
                 await local.bind(space)
-                stores.insert(0, local)
-            self._shelves = MemoryShelves(stores, self._settings.namespace)
+            self._shelves = MemoryShelves(self._store, self._settings.namespace, local)
         return Namer(engine, self._store, self._shelves, self._settings, self._recipe)

@@ -20,7 +20,7 @@ class _ClassifierSettings(Settings):
     method: Recipe = "default"
 
 
-class Classifier(Task[_ClassifierSettings, None, Classification]):
+class Classifier(Task[_ClassifierSettings, str, Classification]):
     """Names images with no list of classes. A call's `granularity`, `domains` and `bank` override those of `open`."""
 
     @classmethod
@@ -71,18 +71,18 @@ class Classifier(Task[_ClassifierSettings, None, Classification]):
 
     async def _glimpses(self, images: Images, on_progress: Callable[[int], None] | None) -> list[Glimpse | Failure]:
         items = []
-        async with Stream(images, self._namer, self._look, glimpse, ordered=True) as stream:
+        async with Stream(images, self._namer, self._checked_look, glimpse, ordered=True) as stream:
             async for item in stream:
                 items.append(item)
                 if on_progress:
                     on_progress(1)
         return items
 
-    async def _look(self, namer: Namer) -> Look[None]:
+    async def _look(self, namer: Namer) -> Look[str]:
         return namer.engine.whole_image
 
-    async def _finish(self, namer: Namer, seen: list[Seen[None]]) -> list[Classification]:
-        namings = await namer.name(np.concatenate([each.vectors.pooled for each in seen]))
+    async def _finish(self, namer: Namer, seen: list[Seen[str]]) -> list[Classification]:
+        namings = await namer.name(np.concatenate([each.vectors.pooled for each in seen]), [each.kept for each in seen])
         return [
             Classification(source=each.source, index=each.index, **naming._asdict())
             for each, naming in zip(seen, namings, strict=True)

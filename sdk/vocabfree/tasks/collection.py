@@ -30,12 +30,13 @@ class Glimpse(NamedTuple):
     shares: dict[str, float]
     evidence: tuple[Evidence, ...]
     clarity: float
+    fingerprint: str
 
 
-async def glimpse(namer: Namer, seen: list[Seen[None]]) -> list[Glimpse]:
+async def glimpse(namer: Namer, seen: list[Seen[str]]) -> list[Glimpse]:
     images = np.concatenate([each.vectors.pooled for each in seen])
     return [
-        Glimpse(each.source, each.index, image, pool.likeliest(_NAMES_AN_IMAGE), pool.evidence, pool.clarity)
+        Glimpse(each.source, each.index, image, pool.likeliest(_NAMES_AN_IMAGE), pool.evidence, pool.clarity, each.kept)
         for each, image, pool in zip(seen, images, await namer.pools(images), strict=True)
     ]
 
@@ -88,7 +89,10 @@ async def _decide_groups(namer: Namer, prototypes: Floats) -> list[tuple[Decisio
 
 async def _results(namer: Namer, members: list[_Member], to_remember: deque[Record]) -> list[Classification]:
     images = np.stack([each.image.vector for each in members])
-    memories, corrections = await namer.near("memories", images), await namer.near("corrections", images)
+    memories, corrections = (
+        await namer.near("memories", images),
+        await namer.near("corrections", images, [each.image.fingerprint for each in members]),
+    )
     decisions = []
     for (image, prototype, decision, name), near, near_corrections in zip(members, memories, corrections, strict=True):
         # The score and the rivals are those of the image half way to its prototype.
@@ -98,7 +102,7 @@ async def _results(namer: Namer, members: list[_Member], to_remember: deque[Reco
         correction = corrected(pool, names, near_corrections, namer.settings.granularity)
         decisions.append(correction or decision._replace(pool=pool))
         if name and not correction:
-            to_remember += new_memory(image.vector, pool, name, near)
+            to_remember += new_memory(image.vector, pool, name, near, namer.settings.scope)
     return [
         Classification(source=each.image.source, index=each.image.position, **naming._asdict())
         for each, naming in zip(members, await namer.describe(decisions), strict=True)

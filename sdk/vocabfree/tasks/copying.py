@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 from vocabfree.captions.corpus import Corpus
@@ -9,8 +10,9 @@ from vocabfree.encoder.checkpoint import locate
 from vocabfree.errors import SettingsError
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.settings import Settings
-from vocabfree.stores.protocol import Store, scan_all
+from vocabfree.stores.protocol import Record, Shelf, Store, record_id, scan_all
 from vocabfree.stores.resolve import open_store
+from vocabfree.stores.revisions import revise
 from vocabfree.tasks.engine import load_engine
 from vocabfree.tasks.memory_shelves import MemoryShelves
 from vocabfree.tasks.namer import Namer
@@ -19,6 +21,7 @@ from vocabfree.tasks.namer import Namer
 class Copied(NamedTuple):
     records: int
     left_behind: int  # remembered and corrected images, which another encoder would need the pixels of
+    removed: int = 0  # copies of what the source no longer has
 
 
 async def copy_store(
@@ -31,7 +34,8 @@ async def copy_store(
 ) -> Copied:
     """Copy every namespace. If `model` is not the source's encoder, captions are encoded again.
 
-    The source is only read. What the target has already is kept, so an interrupted copy resumes.
+    The source is only read. A second copy resumes the first and brings it up to date: of two pins or corrections the
+    later one holds, and what the source has lost goes from the target. The target's own records stay.
     """
     source, target = open_store(source), open_store(target)
     if source is target:
@@ -42,14 +46,16 @@ async def copy_store(
         raise SettingsError("The source does not record its encoder. Give a model to encode its captions with.")
     await target.bind(space)
     re_embedding = held is None or held.identity != space.identity
-    copied = left_behind = 0
-    for shelf in await source.shelves():
+    origin = record_id(getattr(source, "location", str(id(source))))[:8]
+    copied = left_behind = removed = 0
+    for shelf in dict.fromkeys([*await source.shelves(), *await target.shelves()]):
         if re_embedding and shelf.kind in ("memories", "corrections"):
             left_behind += sum((await source.counts(shelf)).values())
-        elif not (re_embedding and shelf.kind == "names"):
+        elif shelf.kind != "revisions" and not (re_embedding and shelf.kind == "names"):
+            removed += await _remove_stale_copies(source, target, shelf, origin)
             async for page in scan_all(source, shelf):
                 present = await target.get(shelf, [record.id for record in page])
-                new = [record for record in page if record.id not in present]
+                new = [replace(r, payload={**r.payload, "origin": origin}) for r in page if _is_newer(r, present)]
                 if model and re_embedding and shelf.kind == "captions":
                     await (await _corpus(target, shelf.namespace, model, device)).put(new)
                 else:
@@ -57,9 +63,25 @@ async def copy_store(
                 copied += len(new)
                 if on_progress:
                     on_progress(len(page))
-    return Copied(copied, left_behind)
+            if shelf.kind == "captions":
+                await revise(target, shelf)
+    return Copied(copied, left_behind, removed)
+
+
+def _is_newer(record: Record, present: dict[str, Record]) -> bool:
+    held = present.get(record.id)
+    return held is None or bool(record.payload.get("time", 0) > held.payload.get("time", 0))
+
+
+async def _remove_stale_copies(source: Store, target: Store, shelf: Shelf, origin: str) -> int:
+    """Those that an earlier copy from this source made, and that the source has lost since."""
+    stale = []
+    async for page in scan_all(target, shelf):
+        copies = [record.id for record in page if record.payload.get("origin") == origin]
+        stale += set(copies) - (await source.get(shelf, copies)).keys()
+    return await target.delete(shelf, stale)
 
 
 async def _corpus(store: Store, namespace: str, model: str, device: str | None) -> Corpus:
     engine = await loaded(load_engine, model, device)
-    return Namer(engine, store, MemoryShelves([store], namespace), Settings(namespace=namespace), "default").corpus
+    return Namer(engine, store, MemoryShelves(store, namespace), Settings(namespace=namespace), "default").corpus

@@ -14,6 +14,7 @@ from vocabfree.bank.load import Bank, load_bank
 from vocabfree.encoder.base import Encoder, ImageVectors
 from vocabfree.encoder.load import best_device, load_encoder
 from vocabfree.images.decode import Decoded, decode
+from vocabfree.images.fingerprint import fingerprint
 from vocabfree.images.sources import ImageSource, source_name
 from vocabfree.runtime.futures import fan_out
 from vocabfree.runtime.process import once_per_process
@@ -58,7 +59,12 @@ class Engine:
             for patches in (False, True)
         }
         preprocessing = encoder.checkpoint.preprocessing
-        self.whole_image = Look(lambda picture: ([preprocessing.resize(picture)], None), max(preprocessing.size))
+
+        def whole(picture: Image.Image) -> tuple[list[Pixels], str]:
+            pixels = preprocessing.resize(picture)
+            return [pixels], fingerprint(pixels)
+
+        self.whole_image = Look(whole, max(preprocessing.size))
 
     async def bank(self) -> Bank:
         return await loaded(load_bank, self.encoder)

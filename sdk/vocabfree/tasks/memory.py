@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 
 from vocabfree.arrays import Floats
 from vocabfree.images.sources import ImageSource
-from vocabfree.naming.recall import SAME_IMAGE, decide
+from vocabfree.naming.recall import SAME_IMAGE, decide, shows_same_image
 from vocabfree.runtime.loops import result_of
 from vocabfree.stores.protocol import Kind, Record, record_id
 from vocabfree.tasks.memory_shelves import MemoryEntry, checked_name, entry
@@ -26,22 +26,26 @@ class LabelMemory:
         return bool(await (await self._namer()).shelves.unpin(name))
 
     async def correct(self, image: ImageSource, label: str) -> None:
-        """Give `label` to this image, to its copies, and to similar images that get the name which it had."""
+        """Give `label` to this image, to its copies, and to near twins that clearly get the name which it had."""
         label, namer = checked_name(label), await self._namer()
-        vectors = await _encode(namer, image)
+        vectors, fingerprint = await _encode(namer, image)
         (pool,), (memories,) = await namer.pools(vectors), await namer.shelves.near("memories", vectors)
         _, had = decide(pool, memories, [], "auto")
-        record = Record(record_id(vectors.tobytes().hex()), vectors[0], entry(label, had and had.text))
-        earlier = await _copies(namer, "corrections", vectors, _SAME_FILE)
+        record = Record(
+            record_id(vectors.tobytes().hex()),
+            vectors[0],
+            entry(label, had and had.text) | {"fingerprint": fingerprint},
+        )
+        earlier = await _copies(namer, "corrections", vectors, fingerprint)
         await namer.shelves.put("corrections", [record])
         await namer.shelves.delete("corrections", [each for each in earlier if each != record.id])
 
     async def forget(self, image: ImageSource) -> int:
         """Remove what is remembered of this image and its copies, corrections too. Returns the number of entries."""
         namer, removed = await self._namer(), 0
-        vectors = await _encode(namer, image)
-        for kind, least in _FORGETTING:
-            while count := await namer.shelves.delete(kind, await _copies(namer, kind, vectors, least)):
+        vectors, fingerprint = await _encode(namer, image)
+        for kind in ("memories", "corrections"):
+            while count := await namer.shelves.delete(kind, await _copies(namer, kind, vectors, fingerprint)):
                 removed += count
         return removed
 
@@ -55,13 +59,15 @@ class LabelMemory:
         return await (await self._namer()).shelves.clear(everything=everything)
 
 
-_SAME_FILE = 0.995  # a correction of a merely similar image is the user's work too, and stays
-_FORGETTING: tuple[tuple[Kind, float], ...] = (("memories", SAME_IMAGE), ("corrections", _SAME_FILE))
+async def _encode(namer: Namer, image: ImageSource) -> tuple[Floats, str]:
+    """(1, dimensions), and the fingerprint."""
+    seen = await result_of(namer.engine.start(image, namer.engine.whole_image).seen)
+    return seen.vectors.pooled, seen.kept
 
 
-async def _encode(namer: Namer, image: ImageSource) -> Floats:
-    return (await result_of(namer.engine.start(image, namer.engine.whole_image).seen)).vectors.pooled
-
-
-async def _copies(namer: Namer, kind: Kind, vectors: Floats, least: float) -> list[str]:
-    return [each.id for each in (await namer.shelves.near(kind, vectors))[0] if each.similarity >= least]
+async def _copies(namer: Namer, kind: Kind, vectors: Floats, fingerprint: str) -> list[str]:
+    """A correction of a merely similar image is the user's work too, and stays."""
+    (near,) = await namer.shelves.near(kind, vectors)
+    if kind == "memories":
+        return [each.id for each in near if each.similarity >= SAME_IMAGE]
+    return [each.id for each in near if shows_same_image(each, fingerprint)]

@@ -13,7 +13,7 @@ from vocabfree.naming.pool import Name, Pool
 from vocabfree.naming.recall import Memory, shares_to_keep
 from vocabfree.results import Frozen
 from vocabfree.runtime.workers import in_thread
-from vocabfree.stores.protocol import Kind, Record, Shelf, Store, record_id, scan_all
+from vocabfree.stores.protocol import Kind, Record, Shelf, Store, check_writable, record_id, scan_all
 
 _WAYS = 8
 _NEIGHBOURS = 16
@@ -29,10 +29,11 @@ class MemoryEntry(Frozen):
 
 
 class MemoryShelves:
-    """Reads from every store and writes to the first."""
+    """Beside a read-only store, images are remembered in `local`. Users' own changes never go there."""
 
-    def __init__(self, stores: Sequence[Store], namespace: str) -> None:
-        self._stores, self._namespace = stores, namespace
+    def __init__(self, store: Store, namespace: str, local: Store | None = None) -> None:
+        self._store, self._namespace = store, namespace
+        self._stores = [store] if local is None else [local, store]
 
     async def near(self, kind: Kind, images: Floats) -> list[list[Memory]]:
         """The entries nearest to each image, best first."""
@@ -53,20 +54,20 @@ class MemoryShelves:
         for record, slots in zip(records, choices, strict=True):
             slot = min(slots, key=lambda slot: held[slot].payload["time"] if slot in held else 0)
             held[slot] = placed[slot] = Record(slot, record.vector, record.payload, record.domain)
-        await self.put("memories", list(placed.values()))
+        await self._stores[0].put(self._shelf("memories"), list(placed.values()))
 
     async def put(self, kind: Kind, records: Sequence[Record]) -> None:
-        await self._stores[0].put(self._shelf(kind), records)
+        await check_writable(self._store)
+        await self._store.put(self._shelf(kind), records)
 
     async def delete(self, kind: Kind, ids: Sequence[str]) -> int:
-        return await self._stores[0].delete(self._shelf(kind), ids)
+        await check_writable(self._store)
+        return await self._store.delete(self._shelf(kind), ids)
 
     async def pins(self, names: Collection[str]) -> dict[str, str]:
         """The preferred name for each of these that has one."""
         ids = {name: record_id(name_key(name)) for name in names}
-        found: dict[str, Record] = {}
-        for store in reversed(self._stores):
-            found |= await store.get(self._shelf("pins"), list(set(ids.values())))
+        found = await self._store.get(self._shelf("pins"), list(set(ids.values())))
         return {name: found[each].payload["name"] for name, each in ids.items() if each in found}
 
     async def pin(self, name: str, instead_of: Collection[str] | str) -> list[str]:
@@ -78,7 +79,7 @@ class MemoryShelves:
         return [record.payload["instead_of"] for record in records.values()]
 
     async def unpin(self, name: str) -> int:
-        pins = [record async for page in scan_all(self._stores[0], self._shelf("pins")) for record in page]
+        pins = [record async for page in scan_all(self._store, self._shelf("pins")) for record in page]
         return await self.delete("pins", [pin.id for pin in pins if name_key(pin.payload["name"]) == name_key(name)])
 
     async def entries(self) -> AsyncIterator[MemoryEntry]:
@@ -91,7 +92,8 @@ class MemoryShelves:
 
     async def clear(self, *, everything: bool) -> int:
         kinds: list[Kind] = ["memories", "corrections", "pins"] if everything else ["memories"]
-        return sum([await self._stores[0].clear(self._shelf(kind)) for kind in kinds])
+        await check_writable(self._store)
+        return sum([await self._store.clear(self._shelf(kind)) for kind in kinds])
 
     def _shelf(self, kind: Kind) -> Shelf:
         return Shelf(self._namespace, kind)
@@ -101,18 +103,18 @@ def entry(name: str, instead_of: str | None = None, shares: Mapping[str, float] 
     return {"name": name, "instead_of": instead_of, "time": time.time(), "shares": shares or {}}
 
 
-def new_memory(image: Floats, pool: Pool, name: Name, nearest: Sequence[Memory]) -> list[Record]:
+def new_memory(image: Floats, pool: Pool, name: Name, nearest: Sequence[Memory], scope: str) -> list[Record]:
     """The record to `remember`, or none if the image is remembered by that name already."""
     twin = nearest[0] if nearest and nearest[0].similarity >= _IDENTICAL else None
     if twin and twin.name == name.text and twin.time >= name.taught_at:
         return []
-    return [
-        Record(twin.id if twin else "", image, entry(name.text, None, shares_to_keep(pool, name)), name.domain or "")
-    ]
+    payload = entry(name.text, None, shares_to_keep(pool, name)) | ({"scope": scope} if scope else {})
+    return [Record(twin.id if twin else "", image, payload, name.domain or "")]
 
 
 def as_memory(record: Record, similarity: float) -> Memory:
-    return Memory(record.id, similarity, **record.payload)
+    fields = {name: value for name, value in record.payload.items() if name in Memory._fields}
+    return Memory(record.id, similarity, domain=record.domain, **fields)
 
 
 def nearest_first(memories: Sequence[Memory]) -> list[Memory]:

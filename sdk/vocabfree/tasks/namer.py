@@ -1,8 +1,9 @@
 """From vectors to names, with the bank, the captions and the label memory of one task object."""
 
+import logging
 from collections.abc import Sequence
-from functools import partial
-from itertools import repeat
+from functools import lru_cache, partial
+from itertools import repeat, zip_longest
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -12,12 +13,12 @@ from vocabfree.bank.concepts import fill, name_key
 from vocabfree.bank.load import Bank
 from vocabfree.captions.corpus import Corpus
 from vocabfree.captions.name_vectors import NameVectors
-from vocabfree.errors import SettingsError
+from vocabfree.errors import SettingsError, StoreError
 from vocabfree.naming.choose import Decision, Naming, describe, mentioned
 from vocabfree.naming.gather import gather
 from vocabfree.naming.paper import describe_as_paper, paper_pool
 from vocabfree.naming.pool import Pool, Retrieved
-from vocabfree.naming.recall import Memory, decide
+from vocabfree.naming.recall import Memory, decide, shows_same_image
 from vocabfree.runtime.workers import in_thread
 from vocabfree.settings import Settings
 from vocabfree.stores.protocol import Kind, Record, Store
@@ -25,6 +26,7 @@ from vocabfree.tasks.engine import Engine
 from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, nearest_first, new_memory
 
 Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
+Prints: TypeAlias = Sequence[str]  # the images' fingerprints, if they are whole images
 
 _BLANKS = ("blank image", "black image", "white image", "static noise", "color noise")  # for when the bank is left out
 _TEMPLATES: dict[Recipe, tuple[str, ...]] = {
@@ -45,26 +47,36 @@ class Namer:
         self._names = NameVectors(store, settings.namespace, identity, encode, () if from_bank else templates)
         self.corpus = Corpus(store, settings.namespace, engine.encode_texts, self._names, single_words=self._is_paper)
 
-    async def name(self, images: Floats, *, remember: bool = True) -> list[Naming]:
+    async def name(self, images: Floats, prints: Prints = (), *, remember: bool = True) -> list[Naming]:
         """A name for each vector, as if they had come one by one. Without `remember`, memory is only read."""
         pools = await self.pools(images)
         if self._is_paper:
             return list(map(describe_as_paper, pools))
-        return await self.describe(await self.decide(images, pools, remember=remember))
+        return await self.describe(await self.decide(images, pools, prints, remember=remember))
 
-    async def decide(self, images: Floats, pools: list[Pool], *, remember: bool) -> list[Decision]:
-        memories, corrections = await self.near("memories", images), await self.near("corrections", images)
+    async def decide(self, images: Floats, pools: list[Pool], prints: Prints = (), *, remember: bool) -> list[Decision]:
+        memories, corrections = await self.near("memories", images), await self.near("corrections", images, prints)
         keep = remember and self.settings.memory
         decisions, new = await in_thread("naming", self._decide, images, pools, memories, corrections, keep)
         await self.remember(new)
         return decisions
 
-    async def near(self, kind: Kind, images: Floats) -> list[list[Memory]]:
-        return await self.shelves.near(kind, images) if self.settings.memory else [[] for _ in images]
+    async def near(self, kind: Kind, images: Floats, prints: Prints = ()) -> list[list[Memory]]:
+        found = await self.shelves.near(kind, images) if self.settings.memory else [[] for _ in images]
+        if kind == "memories":
+            return [[each for each in near if each.scope == self.settings.scope] for near in found]
+        allowed = await self._allowed({each.name for near in found for each in near})
+        return [
+            [each._replace(is_copy=shows_same_image(each, own)) for each in near if each.name in allowed]
+            for near, own in zip_longest(found, prints)
+        ]
 
     async def remember(self, records: Sequence[Record]) -> None:
         if records and self.settings.memory:
-            await self.shelves.remember(records, self.settings.memory_size)
+            try:
+                await self.shelves.remember(records, self.settings.memory_size)
+            except StoreError as error:  # remembering is a side effect, and must not cost the answer
+                _warn_once(f"Images are being named but not remembered. {error}")
 
     async def pools(self, images: Floats) -> list[Pool]:
         """The names that each vector might have, before memory."""
@@ -86,7 +98,15 @@ class Namer:
         return _excluded_keys(self.settings.exclude, await self.engine.bank() if self.settings.bank else None)
 
     async def pins(self, names: set[str]) -> dict[str, str]:
-        return await self.shelves.pins(names) if self.settings.memory else {}
+        pins = await self.shelves.pins(names) if self.settings.memory else {}
+        allowed = await self._allowed(set(pins.values()))
+        return {name: preferred for name, preferred in pins.items() if preferred in allowed}
+
+    async def _allowed(self, names: set[str]) -> set[str]:
+        if not (names and self.settings.exclude):
+            return names
+        bank, excluded = await self.engine.bank() if self.settings.bank else None, await self.excluded()
+        return {name for name in names if excluded.isdisjoint(_excluded_keys([name], bank))}
 
     def _gather(
         self, images: Floats, bank: Bank | None, blanks: list[Floats], retrieved: list[list[Retrieved]]
@@ -110,8 +130,13 @@ class Namer:
             decision, name = decide(pool, memories, corrections, self.settings.granularity)
             decisions.append(decision)
             if keep and name:
-                new += new_memory(image, pool, name, memories)
+                new += new_memory(image, pool, name, memories, self.settings.scope)
         return decisions, new
+
+
+@lru_cache(maxsize=8)
+def _warn_once(message: str) -> None:
+    logging.getLogger("vocabfree").warning(message)
 
 
 async def _encode_names(engine: Engine, templates: Sequence[str], from_bank: bool, names: list[str]) -> Floats:

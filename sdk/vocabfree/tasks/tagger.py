@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.bank.concepts import name_key
-from vocabfree.captions.shelf import DEFAULT_DOMAIN, Captions
+from vocabfree.captions.shelf import check_domains
 from vocabfree.errors import ImageError, SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels, label_key
@@ -18,7 +18,8 @@ from vocabfree.runtime.loops import result_of
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.segmentation.drawing import PICTURE_SIDE, reduced
 from vocabfree.settings import Granularity, Options
-from vocabfree.stores.protocol import VectorSpace
+from vocabfree.stores.protocol import Shelf, VectorSpace
+from vocabfree.stores.revisions import revision
 from vocabfree.tagging.class_vectors import Integration
 from vocabfree.tagging.descriptions import Kind
 from vocabfree.tagging.finding import load_finder
@@ -43,7 +44,7 @@ Examples = Mapping[Any, Collection[str]] | Iterable[tuple[ImageSource, Collectio
 class Tagger(Task[TaggerSettings, None, Tagging]):
     """Finds which of the given labels an image shows, or with none given, finds the tags itself."""
 
-    _described: tuple[int, GivenLabels] | None = None  # with the number of captions that there were
+    _described: tuple[str, GivenLabels] | None = None  # with the revision of the captions
     _fixed: tuple[VectorSpace, Prepared] | None = None  # fitted or loaded, and so no longer following the captions
 
     @classmethod
@@ -152,14 +153,6 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
         kept = self._settings.model_dump(include=set(Header.model_fields)) | {"describe": sorted(self._settings.kinds)}
         await in_thread("files", write_prepared, path, Header.model_validate(kept | {"space": space}), prepared)
 
-    async def add_captions(
-        self, captions: Captions, *, domain: str = DEFAULT_DOMAIN, on_progress: Callable[[int], None] | None = None
-    ) -> int:
-        try:
-            return await super().add_captions(captions, domain=domain, on_progress=on_progress)
-        finally:
-            self._described = None  # after a removal, their number may be as it was
-
     async def prepare(self) -> None:
         namer = await self._namer()
         if self.labels is None:
@@ -177,11 +170,13 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
             if space.identity != encoder.checkpoint.identity:
                 raise SettingsError(f"This tagger was saved with the model {space.model!r}. Give that as model=.")
             if described is None or described[1].prepared is not prepared:
-                described = self._described = 0, await ready(encoder, self._settings, prepared)
+                described = self._described = "", await ready(encoder, self._settings, prepared)
             return described[1]
-        captions = await caption_count(namer) if "captions" in self._settings.kinds else 0
-        if described is None or described[0] != captions:
-            described = self._described = captions, await prepare_labels(namer, self._settings, captions)
+        latest = await revision(self._store, Shelf(self._settings.namespace, "captions"))
+        if described is None or described[0] != latest:
+            await check_domains(self._store, self._settings.namespace, self._settings.domains)
+            captions = await caption_count(namer) if "captions" in self._settings.kinds else 0
+            described = self._described = latest, await prepare_labels(namer, self._settings, captions)
         return described[1]
 
     async def _look(self, namer: Namer) -> Look[None]:
