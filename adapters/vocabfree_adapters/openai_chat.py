@@ -1,5 +1,6 @@
 """A language model behind any OpenAI-compatible endpoint, which describes the tagger's labels."""
 
+import logging
 import os
 from collections.abc import Sequence
 from typing import Any
@@ -14,8 +15,8 @@ try:
 except ImportError as error:
     raise missing_extra("A language model needs the openai client", "llm") from error
 
-_TEMPERATURE = 0.7  # the paper's
-_MOST_TOKENS = 300
+# The paper's temperature, and a limit that stops a small model's loop but leaves a reasoning model room to think.
+_SAMPLING = {"temperature": 0.7, "max_tokens": 4096}
 _SENT_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "user-agent"}
 
 
@@ -46,13 +47,11 @@ class OpenAIChat:
         self._client = openai.OpenAI(
             base_url=url, api_key="unused", timeout=timeout, max_retries=retries, http_client=transport
         )
+        self._sampling: dict[str, Any] = _SAMPLING
 
     def reply(self, messages: Sequence[Message]) -> str:
-        turns: Any = [message._asdict() for message in messages]
         try:
-            completion = self._client.chat.completions.create(
-                model=self._model, messages=turns, temperature=_TEMPERATURE, max_tokens=_MOST_TOKENS
-            )
+            completion = self._complete([message._asdict() for message in messages])
         except (openai.OpenAIError, ValueError) as error:  # ValueError is for a body that is not JSON
             reason = str(error).replace(self._key, "...") if self._key else str(error)
             raise ModelError(
@@ -60,10 +59,24 @@ class OpenAIChat:
                 "Check the URL, the model's name and the key. Earlier replies are cached."
             ) from None
         try:  # the client does not check what a server sends
-            content = completion.choices[0].message.content
+            content, ending = completion.choices[0].message.content, completion.choices[0].finish_reason
         except (AttributeError, LookupError, TypeError):
             return ""
+        if ending in ("length", "content_filter"):  # what there is may be thoughts, or end in half a word
+            logging.getLogger("vocabfree").warning("A reply of %s was cut short (%s).", self.identity, ending)
+            return ""
         return content if isinstance(content, str) else ""
+
+    def _complete(self, turns: Any) -> Any:
+        """Reasoning models refuse the sampling settings, and only the refusal tells which models those are."""
+        sampling = self._sampling
+        try:
+            return self._client.chat.completions.create(model=self._model, messages=turns, **sampling)
+        except openai.BadRequestError as error:
+            if not any(name in str(error) for name in sampling):
+                raise
+        self._sampling = {}
+        return self._complete(turns)
 
     def _own_headers_only(self, request: Any) -> None:
         """The client adds an organisation, a project and any other headers that it finds in the environment."""

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(content):
-    return 200, json.dumps({"choices": [{"index": 0, "message": {"role": "assistant", "content": content}}]})
+def completion(content, finish_reason="stop"):
+    message = {"role": "assistant", "content": content}
+    return 200, json.dumps({"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]})
 
 
 @contextmanager

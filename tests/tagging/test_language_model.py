@@ -5,6 +5,7 @@ import pytest
 from stand_in import picture
 from tagging.chat_server import chat_server, completion
 from vocabfree import ModelError, SettingsError, Tagger
+from vocabfree.runtime.cache import cache_root
 from vocabfree.tagging.questions import ask, listed_items
 from vocabfree_adapters.openai_chat import OpenAIChat
 
@@ -20,6 +21,8 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
         ),
         ("1. a long tail (often striped)\r\n2) short-haired - mostly", ["a long tail", "short-haired"]),
         ("<think>\n- no\n</think>\n- fur", ["fur"]),
+        ("Let me see:\n- is it a dog?\n</think>\n- fur", ["fur"]),
+        ("- is it a dog?\n</think>", []),
         ("<think>\n- cut off", []),
         ("I cannot help with that.", []),
         ("- " + "word " * 40, []),
@@ -56,7 +59,13 @@ async def test_replies_become_the_papers_sentences_and_are_asked_once(stand_in):
 
 @pytest.mark.parametrize(
     "reply",
-    [completion(""), completion(None), completion("No."), completion("- coast\n- cliff"), (200, "{}"), (200, "[1]")],
+    [
+        *map(completion, ["", None, "No.", "- coast\n- cliff", "- hmm\n</think>"]),
+        completion("- first I should\n- think abo", "length"),
+        completion("- garden\n- be", "content_filter"),
+        (200, "{}"),
+        (200, "[1]"),
+    ],
 )
 def test_a_bad_reply_is_retried_once_reported_and_not_cached(reply, caplog):
     replies = [reply, reply, completion("- sofa")]
@@ -66,7 +75,7 @@ def test_a_bad_reply_is_retried_once_reported_and_not_cached(reply, caplog):
         assert ask(OpenAIChat(url, "small"), "cat", "scenes") == ("sofa",)
 
 
-@pytest.mark.parametrize(("status", "attempts"), [(502, 3), (429, 3), (401, 1), (200, 1)])
+@pytest.mark.parametrize(("status", "attempts"), [(502, 3), (429, 3), (401, 1), (400, 1), (200, 1)])
 def test_a_failing_server_gives_a_clear_error_after_bounded_retries(status, attempts):
     with (
         chat_server(lambda _: (status, "<html>no s3cret here")) as (url, requests),
@@ -75,6 +84,26 @@ def test_a_failing_server_gives_a_clear_error_after_bounded_retries(status, atte
         ask(OpenAIChat(url, "small", api_key="s3cret"), "cat", "scenes")
     assert len(requests) == attempts
     assert "s3cret" not in str(caught.value)
+
+
+@pytest.mark.parametrize("refused", ["max_tokens", "temperature"])
+def test_a_reasoning_model_is_asked_without_the_settings_that_it_refuses(refused):
+    def answer(_):
+        refusal = {"error": {"message": f"Unsupported parameter: '{refused}' is not supported with this model."}}
+        return (400, json.dumps(refusal)) if refused in requests[-1][1] else completion("- sofa")
+
+    with chat_server(answer) as (url, requests):
+        model = OpenAIChat(url, "thinker")
+        assert ask(model, "cat", "scenes") == ask(model, "dog", "scenes") == ("sofa",)
+    assert [refused in request for _, request in requests] == [True, False, False]
+
+
+def test_items_that_the_first_release_cached_are_not_trusted():
+    replies = [completion("- is it a dog"), completion("- beagle")]
+    with chat_server(lambda _: replies.pop(0)) as (url, _):
+        ask(OpenAIChat(url, "small"), "dog", "subclasses")
+        next(cache_root().glob("replies*")).rename(cache_root() / "replies")
+        assert ask(OpenAIChat(url, "small"), "dog", "subclasses") == ("beagle",)
 
 
 def test_a_label_is_only_text():
