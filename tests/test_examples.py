@@ -8,19 +8,21 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from unittest import mock
 
 import anyio
 import httpx
 import pyarrow.parquet as pq
 import pytest
 import typer
+from fastapi.testclient import TestClient
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
-from vocabfree import Caption, Classification, Classifier
+from vocabfree import Caption, Classification, Classifier, StoreError
 from vocabfree.cli.demo import sample_photos
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -174,3 +176,37 @@ def test_the_service_refuses_what_is_too_big_or_from_elsewhere(service):
     assert status("/captions/a", json=[{"text": " "}]) == 422
     assert status("/classify", files=small, headers={"origin": "https://example.com"}) == 403
     assert status("/classify", files=small, headers={"host": "example.com"}) == 400
+
+
+@pytest.mark.parametrize("content_type", ["application/json", "application/octet-stream"])
+@pytest.mark.parametrize(
+    "body", [b"\x89PNG\xff", b"NaN", b'[{"text": NaN}]', rb'[{"text": "\ud800"}]', rb'[{"\ud800": 1}]']
+)
+def test_a_malformed_body_is_the_clients_fault(service, body, content_type):
+    response = service.post("/captions/a", content=body, headers={"content-type": content_type})
+    assert response.status_code in (400, 422)
+    assert response.json()["detail"]
+
+
+def test_idle_connections_do_not_block_the_service(service):
+    with ExitStack() as idle:
+        for _ in range(64):
+            idle.enter_context(socket.create_connection(("127.0.0.1", service.base_url.port)))
+        assert "cat" in classified(service, ("cat.png", CAT.read_bytes()))[0]["label"]
+
+
+def test_a_store_error_is_in_the_status_or_else_in_every_line_that_is_left():
+    classifier = mock.MagicMock()
+    app = runpy.run_path(str(EXAMPLES / "service.py"))["create_app"](classifier)
+    client, files = TestClient(app, "http://127.0.0.1"), [("images", (name, b"x")) for name in "abc"]
+    cat, failure = Classification(label="cat", score=1, confident=True), StoreError("The store is down.")
+    classifier.stream.return_value.__anext__.side_effect = [failure, cat, failure]
+
+    response = client.post("/classify", files=files)
+    assert (response.status_code, response.json()) == (503, {"detail": "The store is down."})
+    lines = list(map(json.loads, client.post("/classify", files=files).iter_lines()))
+    assert [(line["source"], line.get("error")) for line in lines] == [
+        ("a", None),
+        ("b", "The store is down."),
+        ("c", "The store is down."),
+    ]
