@@ -2,8 +2,11 @@
 
 import io
 import os
+import secrets
 import signal
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import anyio
@@ -22,7 +25,7 @@ from vocabfree import CaptionError, Classifier, InMemoryStore, Segmenter, Settin
 from vocabfree_adapters.qdrant import QdrantStore
 from vocabfree_adapters.ray import Workers, add_captions, classify, rows, segment, tag
 from vocabfree_adapters.ray.captions import _add
-from vocabfree_adapters.ray.cluster import kept_to_this_machine
+from vocabfree_adapters.ray.cluster import FIXED_SIZE, kept_to_this_machine
 from vocabfree_adapters.ray.images import _results
 from vocabfree_adapters.ray.workers import Opener
 
@@ -41,6 +44,7 @@ def cluster(tmp_path_factory):
         for name in ("RAY_ADDRESS", "QDRANT_API_KEY"):
             environment.delenv(name, raising=False)
         environment.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        environment.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))  # a node that joins later needs the same
         keep_bytecode(environment, tmp_path_factory)
         cluster = Cluster()
         try:
@@ -147,7 +151,7 @@ def test_captions_reach_qdrant_once_each_though_a_worker_is_killed(cluster, phot
 
 
 def test_no_row_is_lost_or_doubled_when_a_node_dies(cluster, photos, tmp_path):
-    """It comes last of the cluster's tests, since it leaves one worker node."""
+    """It comes after the tests that need both worker nodes, since it leaves one."""
     folder, log = tmp_path / "photos", tmp_path / "log"
     folder.mkdir()
     labels = [anyio.run(Classifier.open(memory=False).classify, photo).label for photo in photos]
@@ -173,6 +177,27 @@ def test_no_row_is_lost_or_doubled_when_a_node_dies(cluster, photos, tmp_path):
     assert 2 < len(pids) == len(set(pids)), "an actor is replaced, and each opens its task object once"
 
 
+def actor_is_waiting():
+    actors = ray._private.state.actors().values()
+    return any("VocabfreeWorker" in each["ActorClassName"] and each["State"] == "PENDING_CREATION" for each in actors)
+
+
+def test_a_job_on_an_empty_cluster_asks_for_a_node_and_waits_for_it(cluster, photos):
+    """The test plays the autoscaler, which adds a node when it sees demand that no node can meet."""
+    for node in list(cluster.worker_nodes):
+        cluster.remove_node(node, allow_graceful=False)
+    while ray.cluster_resources().get("CPU"):
+        time.sleep(0.1)
+    labelled = classify(ray.data.from_items([{"image": photos[0]}]), workers=Workers((1, 64)))
+    job = ThreadPoolExecutor(1).submit(labelled.take_all)  # not joined: after a failure it would wait for ever
+    while not (job.done() or actor_is_waiting()):
+        time.sleep(0.1)
+    with kept_to_this_machine():
+        cluster.add_node(num_cpus=3)
+    (row,) = job.result()
+    assert "cat" in row["label"]
+
+
 def test_a_local_cluster_calls_no_other_host(monkeypatch):
     monkeypatch.delenv("RAY_USAGE_STATS_ENABLED", raising=False)
     asked, before = [], dict(os.environ)
@@ -190,17 +215,19 @@ def test_a_local_cluster_calls_no_other_host(monkeypatch):
         (Workers(cpus=4), {"CPU": 16}, (1, 3)),
         (Workers(cpus=4, gpus=0.5), {"CPU": 64, "GPU": 2}, (1, 4)),
         (Workers(2), {"CPU": 3}, (2, 2)),
-        (Workers((1, 500)), {"CPU": 2}, (1, 500)),
+        (Workers((1, 500)), {"CPU": 2, FIXED_SIZE: 1}, (1, 500)),
+        (Workers((1, 64)), {}, (1, 64)),
+        (Workers((2, 64), gpus=1), {"CPU": 2}, (2, 64)),
     ],
 )
 def test_the_pool_fills_the_cluster_but_for_one_cpu(workers, resources, sizes):
     assert workers.sizes(resources) == sizes
 
 
-@pytest.mark.parametrize("workers", [Workers(2), Workers(cpus=2), Workers(gpus=1)])
+@pytest.mark.parametrize("workers", [Workers(2), Workers(cpus=2), Workers(gpus=1), Workers((2, 64))])
 def test_a_pool_that_would_wait_for_ever_is_refused(workers):
     with pytest.raises(SettingsError, match="does not fit"):
-        workers.sizes({"CPU": 2})
+        workers.sizes({"CPU": 2, FIXED_SIZE: 1})
 
 
 def test_bad_arguments_fail_before_a_cluster_is_needed(tmp_path, monkeypatch):
@@ -210,6 +237,7 @@ def test_bad_arguments_fail_before_a_cluster_is_needed(tmp_path, monkeypatch):
         (lambda: classify(tmp_path), "no images and no Parquet"),
         (lambda: classify(tmp_path, granularity="tiny"), "granularity"),
         (lambda: classify(tmp_path, workers=0), "whole numbers"),
+        (lambda: Workers((3, 2)), "fewest, most"),
         (lambda: add_captions(tmp_path, InMemoryStore()), "cannot be sent"),
         (lambda: add_captions(tmp_path, None), "Give the store"),
         (lambda: add_captions(tmp_path, tmp_path / "store"), "no caption files"),

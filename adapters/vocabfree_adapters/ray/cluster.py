@@ -16,6 +16,7 @@ from ray._private import ray_constants
 from vocabfree.runtime.process import cpu_threads, once_per_process
 
 _HOME = "USERPROFILE" if os.name == "nt" else "HOME"
+FIXED_SIZE = "vocabfree_fixed_size"  # a resource that marks the cluster that `connect` starts, which cannot grow
 
 
 def connect(address: str | None = None) -> None:
@@ -32,7 +33,8 @@ def connect(address: str | None = None) -> None:
         return
     with kept_to_this_machine() as runtime_env:
         # The extra CPU is for reading and writing, so that the workers can have every core.
-        ray.init("local", num_cpus=cpu_threads() + 1, include_dashboard=False, runtime_env=runtime_env)
+        cpus = cpu_threads() + 1
+        ray.init("local", num_cpus=cpus, resources={FIXED_SIZE: 1}, include_dashboard=False, runtime_env=runtime_env)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from ray.data import ActorPoolStrategy, Dataset
 from vocabfree.errors import SettingsError, StoreError
 from vocabfree.stores.protocol import Store
 from vocabfree.tables import PathLike
+from vocabfree_adapters.ray.cluster import FIXED_SIZE
 
 StoreSource: TypeAlias = PathLike | Callable[[], Store] | None
 Work: TypeAlias = Callable[[Any, pa.Table], Awaitable[pa.Table]]  # takes the task object and a batch
@@ -25,7 +26,7 @@ _LOCAL_MODE = "qdrant+file://"
 class Workers:
     """`count` actors with `cpus` cores and `gpus` GPUs each. By default, as many as the cluster has room for.
 
-    A pair for `count` is the fewest and the most, on a cluster that grows.
+    A pair for `count` is the fewest and the most, on a cluster that grows. The job waits for room for the fewest.
     """
 
     count: int | tuple[int, int] | None = None
@@ -38,14 +39,18 @@ class Workers:
         numbers = [self.cpus, *(each for each in (*counts, self.batch_size) if each is not None)]
         if not all(isinstance(each, int) and each >= 1 for each in numbers) or self.gpus < 0:
             raise SettingsError(f"{self} cannot be used: count, cpus and batch_size are whole numbers from 1.")
+        if isinstance(self.count, tuple) and (len(self.count) != 2 or self.count[0] > self.count[1]):
+            raise SettingsError(f"{self} cannot be used: give count as one number, or as (fewest, most).")
 
     def sizes(self, resources: dict[str, float]) -> tuple[int, int]:
         """The fewest and the most actors. One CPU stays free, or the tasks that read and write would wait for ever."""
+        if isinstance(self.count, tuple) and FIXED_SIZE not in resources:
+            return self.count  # an autoscaler adds nodes only once actors are waiting for them
         cpus, gpus = resources.get("CPU", 0), resources.get("GPU", 0)
         room = int((cpus - 1) // self.cpus)
         room = min(room, int(gpus / self.gpus)) if self.gpus else room
         fewest, most = self.count if isinstance(self.count, tuple) else (self.count or 1, self.count or room)
-        if fewest > min(room, most):
+        if fewest > room:
             raise SettingsError(
                 f"{self} does not fit a cluster of {cpus:g} CPUs and {gpus:g} GPUs, with one CPU kept for reading and "
                 "writing. Ask for less, or on a cluster that grows, give count=(fewest, most)."
