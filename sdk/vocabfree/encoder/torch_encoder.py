@@ -53,7 +53,7 @@ class TorchEncoder:
         tokenizer, model = self.text_tower()
 
         def encode(tokens: NDArray[np.int64]) -> Floats:
-            return self._vectors(model.encode_text(self._put(tokens)))
+            return self._vectors(model.encode_text(self._put(_without_idle_padding(model.text, tokens))))
 
         # A call for each batch, so that images get their turns during a long list.
         tokens, size = np.asarray(tokenizer(list(texts))), self._text_batches.size
@@ -116,9 +116,17 @@ class TorchEncoder:
         """The model with one of its towers; open_clip builds both, so the other is dropped."""
         try:
             with torch.random.fork_rng(devices=[]):  # building draws from the host application's generator
-                model = open_clip.create_model(f"local-dir:{self._folder}", require_pretrained=True)
+                model = open_clip.create_model(
+                    f"local-dir:{self._folder}", require_pretrained=True, force_custom_text=True
+                )  # that text tower takes any length
             for name in [name for name, _ in model.named_children() if (name == "visual") != visual]:
                 delattr(model, name)
             return model.eval().to(self._device, self._dtype)
         except Exception as error:  # open_clip's, torch's and the system's
             raise ModelError(f"Cannot load {self.checkpoint.name} on {self._device}: {error}") from error
+
+
+def _without_idle_padding(tower: Any, tokens: NDArray[np.int64]) -> NDArray[np.int64]:
+    """CLIP's tower is causal and pools at the end mark, so nothing after that counts: most of a name's 77 tokens."""
+    is_causal = getattr(tower, "attn_mask", None) is not None and tower.pool_type == "argmax" and tower.cls_emb is None
+    return tokens[:, : tokens.argmax(axis=1).max() + 1] if is_causal else tokens
