@@ -1,0 +1,70 @@
+"""The main job, as a user of an installed vocabfree does it: `python main_job.py PHOTOS`, from an empty folder.
+
+nox runs it where there is no pytest. PHOTOS is the folder of scikit-image's samples.
+"""
+
+import asyncio
+import json
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import Image
+
+import vocabfree
+from vocabfree import Caption, Classifier, Segmenter, Tagger
+
+CAT, ROCKET = (Path(sys.argv[1], name) for name in ("chelsea.png", "rocket.jpg"))
+CAPTION = Caption(text="a close-up of a tabby cat", label="Chelsea")
+
+
+def expect(word, *labels):
+    assert any(word in label for label in labels), f"expected {word!r} in {labels}"
+
+
+def command(*arguments, status=0):
+    done = subprocess.run([Path(sys.executable).with_name("vocabfree"), *arguments], capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def results(*arguments):
+    return [json.loads(line) for line in command(*arguments, "--json").stdout.splitlines()]
+
+
+def use_the_commands():
+    cat, rocket = results("classify", CAT, ROCKET, "--csv", "labels.csv", "--report", "report.html")
+    expect("cat", cat["label"])
+    expect("rocket", rocket["label"], *rocket["broader"])
+    expect(cat["label"], Path("labels.csv").read_text(encoding="utf-8"))
+    expect("cat", *(tag["label"] for tag in results("tag", CAT)[0]["tags"]))
+    [segmented] = results("segment", CAT, "--out", "masks")
+    expect("cat", *segmented["labels"])
+    assert Image.open(segmented["mask"]).size == Image.open(CAT).size
+
+    Path("captions.csv").write_text(f"caption,label\n{CAPTION.text},{CAPTION.label}\n")
+    add = ("captions", "add", "captions.csv", "--store", "store")
+    if find_spec("faiss"):
+        command(*add)
+        expect("Chelsea", results("classify", CAT, "--store", "store")[0]["label"])
+    else:  # the commands keep captions only in a store, which takes an extra
+        expect("[cpu]", command(*add, status=2).stderr)
+
+
+async def use_the_sdk():
+    async with Classifier.open() as classifier:
+        cat, rocket = [item async for item in classifier.stream([CAT, ROCKET])]
+        expect("cat", cat.label)
+        expect("rocket", rocket.label, *rocket.broader)
+        await classifier.add_captions([CAPTION])
+        expect("Chelsea", (await classifier.classify(CAT)).label)
+    tags = (await Tagger.open(labels=["cat", "bicycle"]).tag(CAT)).tags
+    assert [tag.label for tag in tags] == ["cat"], tags
+    expect("cat", *(await Segmenter.open().segment(CAT)).labels)
+
+
+if __name__ == "__main__":
+    assert Path(vocabfree.__file__).is_relative_to(sys.prefix), "this is the checkout, and not an installed copy"
+    use_the_commands()
+    asyncio.run(use_the_sdk())
