@@ -18,7 +18,7 @@ import anyio
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.stores.protocol import Kind, Record, Shelf, Store, VectorSpace, record_id
+from vocabfree.stores.protocol import Kind, Partition, Record, Store, VectorSpace, record_id
 from vocabfree.stores.resolve import open_store
 
 SPACE = VectorSpace("benchmark", 768, "benchmark")
@@ -50,19 +50,19 @@ async def classify_batches(store: Store, images: int, batches: int, memories: ra
         seconds[name].append(time.perf_counter() - began)
 
     searched: list[Kind] = ["captions", "corrections", "memories"]
-    ids, shelf = [record_id(str(n)) for n in range(LOOKED_UP)], Shelf("", "memories")
+    ids, partition = [record_id(str(n)) for n in range(LOOKED_UP)], Partition("", "memories")
     for batch in range(1, batches + 1):
         for kind in searched:
-            await timed(f"search {kind}", store.search(Shelf("", kind), vectors(images), K))
-        await timed("get names", store.get(Shelf("", "names"), ids))
-        await timed("get pins", store.get(Shelf("", "pins"), ids))
-        await timed("put", store.put(shelf, records(range(memories.stop, memories.stop + images))))
+            await timed(f"search {kind}", store.search(Partition("", kind), vectors(images), K))
+        await timed("get names", store.get(Partition("", "names"), ids))
+        await timed("get pins", store.get(Partition("", "pins"), ids))
+        await timed("put", store.put(partition, records(range(memories.stop, memories.stop + images))))
         memories = range(memories.start, memories.stop + images)
         if batch % BATCHES_A_SWEEP == 0:
             oldest, memories = memories[: images * BATCHES_A_SWEEP], memories[images * BATCHES_A_SWEEP :]
-            await timed("counts", store.counts(shelf))
-            await timed("scan 100", store.scan(shelf, limit=100))
-            await timed("delete", store.delete(shelf, [record_id(str(n)) for n in oldest]))
+            await timed("counts", store.counts(partition))
+            await timed("scan 100", store.scan(partition, limit=100))
+            await timed("delete", store.delete(partition, [record_id(str(n)) for n in oldest]))
     figures = {name: float(np.median(times)) for name, times in seconds.items()}
     figures["batch"] = sum(itertools.chain(*seconds.values())) / batches
     return {name: round(1000 * figure, 2) for name, figure in figures.items()}, memories
@@ -74,12 +74,12 @@ async def measure(name: str, folder: str, args: argparse.Namespace) -> None:
     await store.bind(SPACE)
     memories = range(args.memories)
     began = time.perf_counter()
-    await store.put(Shelf("", "captions"), records(range(args.captions)))
-    await store.put(Shelf("", "names"), records(range(args.captions)))
-    await store.put(Shelf("", "memories"), records(memories))
+    await store.put(Partition("", "captions"), records(range(args.captions)))
+    await store.put(Partition("", "names"), records(range(args.captions)))
+    await store.put(Partition("", "memories"), records(memories))
     filled = time.perf_counter()
     await store.aclose()
-    await store.search(Shelf("", "memories"), vectors(1), K)
+    await store.search(Partition("", "memories"), vectors(1), K)
     print(
         json.dumps(
             {"store": name, "fill_s": round(filled - began, 2), "reopen_s": round(time.perf_counter() - filled, 2)}

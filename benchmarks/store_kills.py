@@ -22,11 +22,11 @@ import anyio
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.folder import FolderStore
 from vocabfree_adapters.folder.tuning import Tuning
 
-SHELF = Shelf("", "captions")
+PARTITION = Partition("", "captions")
 SPACE = VectorSpace("benchmark", 768, "benchmark")
 TUNING = Tuning(exact_rows=1000, segment_rows=4000)
 BATCH = 50
@@ -42,7 +42,9 @@ async def write(folder: Path, start: int, acknowledgements: Connection) -> None:
     acknowledgements.send(start)
     await store.bind(SPACE)
     for first in itertools.count(start, BATCH):
-        await store.put(SHELF, [Record(record_id(str(n)), vector(n), {"n": n}) for n in range(first, first + BATCH)])
+        await store.put(
+            PARTITION, [Record(record_id(str(n)), vector(n), {"n": n}) for n in range(first, first + BATCH)]
+        )
         acknowledgements.send(first + BATCH)
 
 
@@ -69,15 +71,15 @@ def write_until_killed(folder: Path, start: int, seconds: float) -> int:
 
 async def check(folder: Path, acknowledged: int) -> Counter[str]:
     store = FolderStore(folder, tuning=TUNING)
-    records = await store.get(SHELF, [record_id(str(n)) for n in range(acknowledged)])
-    count = sum((await store.counts(SHELF)).values())
+    records = await store.get(PARTITION, [record_id(str(n)) for n in range(acknowledged)])
+    count = sum((await store.counts(PARTITION)).values())
     faults = Counter(lost=acknowledged - len(records), half_written=int(count - acknowledged not in (0, BATCH)))
     for record in records.values():
         faults["altered"] += record.vector is None or int(
             np.abs(record.vector - vector(record.payload["n"])).max() > 1e-3
         )
     for number in range(acknowledged - 1, -1, -250):
-        [hits] = await store.search(SHELF, vector(number)[None], 1)
+        [hits] = await store.search(PARTITION, vector(number)[None], 1)
         faults["not_found_by_search"] += [hit.record.payload["n"] for hit in hits] != [number]
     await store.aclose()
     return faults

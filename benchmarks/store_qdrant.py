@@ -17,9 +17,9 @@ import numpy as np
 
 from stores.mock_qdrant import MockQdrant
 from vocabfree.arrays import top_indices, unit
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 
-CAPTIONS = Shelf("", "captions")
+CAPTIONS = Partition("", "captions")
 K = 10
 
 

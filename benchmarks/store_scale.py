@@ -24,11 +24,11 @@ import anyio
 import numpy as np
 
 from vocabfree.arrays import Floats, top_indices, unit
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.folder import FolderStore
 from vocabfree_adapters.folder.tuning import Tuning
 
-CAPTIONS = Shelf("", "captions")
+CAPTIONS = Partition("", "captions")
 K = 10
 BATCH = 20_000
 TINY_DOMAIN_ROWS = 100

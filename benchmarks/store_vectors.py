@@ -25,8 +25,10 @@ from vocabfree.stores.resolve import open_store
 
 async def caption_vectors(location: str) -> Floats:
     async with aclosing(open_store(location)) as store:
-        shelves = [shelf for shelf in await store.shelves() if shelf.kind == "captions"]
-        return np.array([each.vector for shelf in shelves async for page in scan_all(store, shelf) for each in page])
+        partitions = [partition for partition in await store.shelves() if partition.kind == "captions"]
+        return np.array(
+            [each.vector for partition in partitions async for page in scan_all(store, partition) for each in page]
+        )
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from vocabfree.arrays import Floats, unit
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
 from vocabfree.stores.checks import check_limit, check_vectors
-from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
+from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace
 from vocabfree_adapters.folder import layout
 from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 
@@ -89,7 +89,7 @@ class _Contents:
 
 
 class ClipRetrievalStore:
-    """Its rows are the captions of every namespace, in the domain "". Every other shelf is empty."""
+    """Its rows are the captions of every namespace, in the domain "". Every other partition is empty."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -115,25 +115,25 @@ class ClipRetrievalStore:
     async def writable(self) -> bool:
         return False
 
-    async def put(self, shelf: Shelf, records: Sequence[Record]) -> None:
+    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
         self._refuse()
 
-    async def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
+    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
         def get(contents: _Contents) -> dict[str, Record]:
             rows = [uuid.UUID(wanted).int - _ID_BASE for wanted in ids]
             return {r.id: r for r in contents.records_at([row for row in rows if 0 <= row < contents.size])}
 
-        return await self._run(get) if _has_rows(shelf, None) else {}
+        return await self._run(get) if _has_rows(partition, None) else {}
 
     async def search(
-        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None = None
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
     ) -> list[list[Hit]]:
-        if not _has_rows(shelf, domains):
+        if not _has_rows(partition, domains):
             return [[] for _ in queries]
         return await self._run(lambda contents: contents.search(np.asarray(queries, np.float32), k))
 
     async def scan(
-        self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
+        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
         check_limit(limit)
 
@@ -141,22 +141,22 @@ class ClipRetrievalStore:
             rows = range(contents.size)[int(cursor or 0) :][:limit]
             return Page(contents.records_at(rows), str(rows.stop) if rows.stop < contents.size else None)
 
-        return await self._run(scan) if _has_rows(shelf, domains) else Page([], None)
+        return await self._run(scan) if _has_rows(partition, domains) else Page([], None)
 
-    async def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
+    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
         self._refuse()
 
-    async def clear(self, shelf: Shelf, domains: Collection[str] | None = None) -> int:
+    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
         self._refuse()
 
-    async def counts(self, shelf: Shelf) -> dict[str, int]:
-        count = await self._run(lambda contents: contents.count) if _has_rows(shelf, None) else 0
+    async def counts(self, partition: Partition) -> dict[str, int]:
+        count = await self._run(lambda contents: contents.count) if _has_rows(partition, None) else 0
         return {"": count} if count else {}
 
-    async def shelves(self) -> list[Shelf]:
+    async def shelves(self) -> list[Partition]:
         """The captions, under the namespace "" alone."""
-        shelf = Shelf("", "captions")
-        return [shelf] if await self.counts(shelf) else []
+        partition = Partition("", "captions")
+        return [partition] if await self.counts(partition) else []
 
     async def aclose(self) -> None:
         """The index stays loaded until this object is freed, since other tasks may share it."""
@@ -179,8 +179,8 @@ class ClipRetrievalStore:
             raise StoreError(f"Cannot read the clip-retrieval index at {self.path}: {error}") from error
 
 
-def _has_rows(shelf: Shelf, domains: Collection[str] | None) -> bool:
-    return shelf.kind == "captions" and (domains is None or "" in domains)
+def _has_rows(partition: Partition, domains: Collection[str] | None) -> bool:
+    return partition.kind == "captions" and (domains is None or "" in domains)
 
 
 def _ranked(records: list[Record], query: Floats) -> list[Hit]:

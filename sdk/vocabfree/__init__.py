@@ -28,7 +28,7 @@ from vocabfree.tagging.results import Tag, Tagging
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.copying import copy_store
 from vocabfree.tasks.memory import LabelMemory
-from vocabfree.tasks.memory_shelves import MemoryEntry
+from vocabfree.tasks.memory_partitions import MemoryEntry
 from vocabfree.tasks.segmenter import Segmenter
 from vocabfree.tasks.stream import Stream
 from vocabfree.tasks.tagger import Tagger

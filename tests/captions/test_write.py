@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from pyarrow.parquet import write_table
 
 from vocabfree.captions.caption import Caption, StoredCaption
+from vocabfree.captions.partition import LONGEST_CAPTION, checked_caption
 from vocabfree.captions.read import read_captions
-from vocabfree.captions.shelf import LONGEST_CAPTION, checked_caption
 from vocabfree.captions.write import write_captions
 from vocabfree.errors import CaptionError
 

@@ -166,7 +166,7 @@ async def test_names_that_the_bank_has_are_not_encoded(spacy_model, encoded):
 
 async def test_a_name_in_a_huge_domain_needs_more_evidence(spacy_model):
     class Huge(InMemoryStore):
-        async def counts(self, shelf):
+        async def counts(self, partition):
             return {"default": 1_000_000}
 
     labels = []

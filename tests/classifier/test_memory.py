@@ -3,7 +3,7 @@ import pytest
 
 from photos import ASTRONAUT, CAT, COFFEE, COINS, MOTORCYCLE, SAME_MOTORCYCLE, resaved
 from vocabfree import Caption, Classifier, InMemoryStore, ReadOnlyStoreError, SettingsError, StoreError
-from vocabfree.stores.protocol import Shelf
+from vocabfree.stores.protocol import Partition
 
 pytestmark = pytest.mark.anyio
 
@@ -64,13 +64,13 @@ async def test_memory_off_reads_and_writes_nothing():
     await Classifier.open(store=store).memory.correct(CAT, "Chelsea")
     results = [each async for each in Classifier.open(store=store, memory=False).stream([CAT, COFFEE])]
     assert [each.memory for each in results] == [None, None]
-    assert await store.shelves() == [Shelf("", "corrections")]
+    assert await store.shelves() == [Partition("", "corrections")]
 
 
 async def test_memory_keeps_no_path_and_no_pixels():
     store = InMemoryStore()
     await Classifier.open(store=store).classify(CAT)
-    [record] = (await store.scan(Shelf("", "memories"))).records
+    [record] = (await store.scan(Partition("", "memories"))).records
     assert set(record.payload) == {"name", "instead_of", "time", "shares"}
     assert "chelsea" not in repr(record.payload)
     assert np.shape(record.vector) == (768,)
@@ -96,7 +96,7 @@ async def test_a_read_only_store_refuses_changes_and_images_are_remembered_in_th
 
 async def test_a_failure_to_remember_does_not_cost_the_answer(caplog):
     class Full(InMemoryStore):
-        async def put(self, shelf, records):
+        async def put(self, partition, records):
             raise StoreError("The disk is full.")
 
     classifier = Classifier.open(store=Full())

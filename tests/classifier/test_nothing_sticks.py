@@ -85,9 +85,9 @@ async def test_a_tagger_follows_captions_that_another_object_replaces():
     class Counting(InMemoryStore):
         counted = 0
 
-        async def counts(self, shelf):
+        async def counts(self, partition):
             self.counted += 1
-            return await super().counts(shelf)
+            return await super().counts(partition)
 
     store = Counting()
     tagger, teacher = Tagger.open(labels=["SKU 17"], grids=(), store=store), Classifier.open(store=store)

@@ -6,12 +6,12 @@ import pytest
 
 from vocabfree.arrays import unit
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
-from vocabfree.stores.protocol import Record, Shelf, Store, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, Store, VectorSpace, record_id
 from vocabfree_adapters.folder import open_folder
 
 pytestmark = pytest.mark.anyio
 
-CAPTIONS = Shelf("anyone", "captions")
+CAPTIONS = Partition("anyone", "captions")
 SPACE = VectorSpace("any", 16, "Any")
 VECTORS = unit(np.random.default_rng(0).standard_normal((700, 16), np.float32))
 TEXTS = [f"café {row}" for row in range(700)]
@@ -72,9 +72,9 @@ async def test_only_captions_are_there_and_nothing_can_be_written(tmp_path):
     store = write_index(tmp_path, name="image.index")
     before = sorted(tmp_path.rglob("*"))
     assert (await store.space(), await store.writable()) == (None, False)
-    assert await store.counts(CAPTIONS) == await store.counts(Shelf("", "captions")) == {"": 700}
-    assert await store.shelves() == [Shelf("", "captions")]
-    assert await store.search(Shelf("", "memories"), VECTORS[:1], 3) == [[]]
+    assert await store.counts(CAPTIONS) == await store.counts(Partition("", "captions")) == {"": 700}
+    assert await store.shelves() == [Partition("", "captions")]
+    assert await store.search(Partition("", "memories"), VECTORS[:1], 3) == [[]]
     assert await store.search(CAPTIONS, VECTORS[:1], 3, ["other"]) == [[]]
     new = Record(record_id("a"), VECTORS[0])
     for write in (store.put(CAPTIONS, [new]), store.delete(CAPTIONS, [new.id]), store.clear(CAPTIONS)):

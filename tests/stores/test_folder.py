@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from vocabfree.errors import IncompatibleStoreError, MissingDependencyError, StoreError
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree.stores.resolve import open_store
 from vocabfree_adapters.folder import FolderStore, open_folder, tables
 from vocabfree_adapters.folder import store as store_module
@@ -25,8 +25,8 @@ from vocabfree_adapters.folder.database import sqlite_uri
 pytestmark = pytest.mark.anyio
 
 SPACE = VectorSpace("first-hash", 4, "First")
-CAPTIONS = Shelf("", "captions")
-MEMORIES = Shelf("", "memories")
+CAPTIONS = Partition("", "captions")
+MEMORIES = Partition("", "memories")
 EAST = np.eye(4, dtype=np.float32)[:1]
 
 
@@ -187,8 +187,8 @@ async def test_deleted_text_leaves_the_disk_while_the_store_is_open(tmp_path):
     """Churn among rows of mixed sizes makes SQLite move them between pages, which is what leaves copies."""
     store = FolderStore(tmp_path)
     await store.bind(SPACE)
-    await store.put(Shelf("hidden-tenant", "captions"), [record("a", "hidden-domain")])
-    await store.clear(Shelf("hidden-tenant", "captions"))
+    await store.put(Partition("hidden-tenant", "captions"), [record("a", "hidden-domain")])
+    await store.clear(Partition("hidden-tenant", "captions"))
     random, kept = np.random.default_rng(0), []
     for start in range(0, 12_000, 400):
         lengths = [9000, *random.integers(200, size=399)]

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from vocabfree.arrays import unit
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.folder import FolderStore, gpu
 from vocabfree_adapters.folder.codebook import Codebook, corrections
 from vocabfree_adapters.folder.segment import Segment
@@ -19,7 +19,7 @@ from vocabfree_adapters.folder.tuning import Tuning
 
 pytestmark = pytest.mark.anyio
 
-CAPTIONS = Shelf("", "captions")
+CAPTIONS = Partition("", "captions")
 TUNING = Tuning(exact_rows=400, segment_rows=1600, scanned_rows=1200)
 RANDOM = np.random.default_rng(0)
 TOPICS = RANDOM.standard_normal((30, 48), np.float32)
@@ -62,7 +62,7 @@ async def store(tmp_path):
     await store.aclose()
 
 
-async def test_a_growing_shelf_goes_from_exact_to_several_segments(store):
+async def test_a_growing_partition_goes_from_exact_to_several_segments(store):
     reader = FolderStore(store.path, tuning=TUNING)
     for end in range(150, 2401, 150):
         await store.put(CAPTIONS, records(range(end - 150, end)))
@@ -74,11 +74,11 @@ async def test_a_growing_shelf_goes_from_exact_to_several_segments(store):
     assert all(len(set(rows)) == 2400 for rows in await found(reader, k=5000))
 
 
-async def test_a_write_compresses_only_what_it_adds_and_reloads_no_other_shelf(store, monkeypatch):
+async def test_a_write_compresses_only_what_it_adds_and_reloads_no_other_partition(store, monkeypatch):
     await store.put(CAPTIONS, records(range(1000)))
     await found(store)
     encoded, loaded = count_calls(monkeypatch, Codebook, "encode"), count_calls(monkeypatch, Segment, "load")
-    await store.put(Shelf("", "memories"), records([0]))
+    await store.put(Partition("", "memories"), records([0]))
     await store.put(CAPTIONS, records(range(1010)))
     assert await found(store) == nearest(range(1010))
     assert (encoded, loaded) == ([], [])
@@ -171,7 +171,7 @@ def test_corrections_halve_the_error_of_a_code():
     assert np.mean((errors - corrections(query, signs[rows], sizes[rows])) ** 2) < np.mean(errors**2) / 2
 
 
-async def test_a_shelf_of_equal_vectors_is_found(store):
+async def test_a_partition_of_equal_vectors_is_found(store):
     await store.put(CAPTIONS, [Record(record_id(str(row)), np.eye(48)[0], {"row": row}) for row in range(512)])
     assert [len(set(rows)) for rows in await found(store)] == [10] * len(QUERIES)
 

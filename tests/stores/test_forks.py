@@ -44,16 +44,16 @@ def test_an_in_memory_store_is_inherited_whole():
     setup = """
         import anyio, threading
         from vocabfree.stores.in_memory import InMemoryStore
-        from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
-        store, shelf = InMemoryStore(), Shelf("", "pins")
+        from vocabfree.stores.protocol import Record, Partition, VectorSpace, record_id
+        store, partition = InMemoryStore(), Partition("", "pins")
         anyio.run(store.bind, VectorSpace("test", 8, "Test"))
         def work(pause):
             class Slow(list):
                 def __iter__(self):
                     pause()
                     return super().__iter__()
-            anyio.run(store.put, shelf, Slow([Record(record_id(threading.current_thread().name))]))
-            return anyio.run(store.counts, shelf)
+            anyio.run(store.put, partition, Slow([Record(record_id(threading.current_thread().name))]))
+            return anyio.run(store.counts, partition)
     """
     assert in_child(setup) == {"": 2}
 

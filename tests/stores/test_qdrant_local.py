@@ -11,17 +11,17 @@ from qdrant_client import QdrantClient, models
 from qdrant_client.local.persistence import CollectionPersistence
 
 from vocabfree.errors import IncompatibleStoreError, MissingDependencyError, StoreError
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.qdrant import open_url
 
 SPACE = VectorSpace("abc123", 4, "tiny-model")
-SHELF = Shelf("default", "captions")
+PARTITION = Partition("default", "captions")
 
 WRITER = """
 import itertools, os, sys
 import anyio, numpy as np
 from vocabfree.errors import StoreError
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Record, Partition, VectorSpace, record_id
 from vocabfree.stores.resolve import open_store
 
 store = open_store(sys.argv[1])
@@ -35,7 +35,7 @@ if not os.fork():
 os.wait()
 for n in itertools.count():
     records = [Record(record_id(str(n), str(i)), np.eye(4, dtype="f")[i], {"n": n}) for i in range(3)]
-    anyio.run(store.put, Shelf("default", "captions"), records)
+    anyio.run(store.put, Partition("default", "captions"), records)
     print(n, flush=True)
 """
 
@@ -58,7 +58,7 @@ def test_a_second_process_is_refused_and_a_kill_loses_nothing_acknowledged(tmp_p
             writer.kill()
         acknowledged += writer.stdout.readlines()
     ids = [record_id(str(int(n)), str(i)) for n in acknowledged for i in range(3)]
-    assert set(anyio.run(store.get, SHELF, ids)) == set(ids)
+    assert set(anyio.run(store.get, PARTITION, ids)) == set(ids)
     anyio.run(store.aclose)
 
 
@@ -67,7 +67,7 @@ async def test_a_full_disk_is_an_error_and_reads_show_just_what_is_on_disk(tmp_p
     store = open_url(f"qdrant+file://{tmp_path}")
     await store.bind(SPACE)
     records = [Record(record_id(str(n)), vector) for n, vector in enumerate(np.eye(4, dtype=np.float32))]
-    await store.put(SHELF, records[:1])
+    await store.put(PARTITION, records[:1])
     persist, room = CollectionPersistence.persist, [1]
 
     def persist_until_full(self, point):
@@ -78,9 +78,9 @@ async def test_a_full_disk_is_an_error_and_reads_show_just_what_is_on_disk(tmp_p
 
     monkeypatch.setattr(CollectionPersistence, "persist", persist_until_full)
     with pytest.raises(StoreError, match="disk is full"):
-        await store.put(SHELF, records[1:])
+        await store.put(PARTITION, records[1:])
     for _ in ("open", "reopened"):
-        assert {record.id for record in (await store.scan(SHELF)).records} == {records[0].id, records[1].id}
+        assert {record.id for record in (await store.scan(PARTITION)).records} == {records[0].id, records[1].id}
         await store.aclose()
 
 
@@ -95,8 +95,8 @@ async def test_a_folder_whose_making_was_cut_short_is_usable(tmp_path):
     (tmp_path / "meta.json").touch()
     store = open_url(f"qdrant+file://{tmp_path}")
     await store.bind(SPACE)
-    await store.put(SHELF, [Record(record_id("a"), np.eye(4, dtype=np.float32)[0])])
-    assert await store.counts(SHELF) == {"": 1}
+    await store.put(PARTITION, [Record(record_id("a"), np.eye(4, dtype=np.float32)[0])])
+    assert await store.counts(PARTITION) == {"": 1}
     await store.aclose()
 
 

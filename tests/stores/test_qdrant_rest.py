@@ -17,13 +17,13 @@ from qdrant_client import models
 from stores import mock_qdrant
 from vocabfree.arrays import top_indices, unit
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, SettingsError, StoreError
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.qdrant import QdrantStore, connection
 
 pytestmark = pytest.mark.anyio
 
 SPACE = VectorSpace("abc123", 64, "tiny-model")
-SHELF = Shelf("default", "captions")
+PARTITION = Partition("default", "captions")
 VECTORS = unit(np.random.default_rng(0).normal(size=(130, 64)).astype(np.float32))
 RECORDS = [Record(record_id(str(n)), vector, {"text": "犬" * n}, str(n)) for n, vector in enumerate(VECTORS)]
 KEY = "s3cret-key"
@@ -53,15 +53,15 @@ async def store(qdrant, pauses):
 async def use_everything(store):
     await store.bind(SPACE)
     await store.writable()
-    await store.put(SHELF, RECORDS[:3])
-    await store.put(Shelf("default", "pins"), [Record(RECORDS[0].id)])
-    await store.get(SHELF, [RECORDS[0].id])
-    await store.search(SHELF, VECTORS[:2], 2, ["0", "1"])
-    await store.scan(SHELF, cursor=(await store.scan(SHELF, limit=1)).cursor)
-    await store.counts(SHELF)
+    await store.put(PARTITION, RECORDS[:3])
+    await store.put(Partition("default", "pins"), [Record(RECORDS[0].id)])
+    await store.get(PARTITION, [RECORDS[0].id])
+    await store.search(PARTITION, VECTORS[:2], 2, ["0", "1"])
+    await store.scan(PARTITION, cursor=(await store.scan(PARTITION, limit=1)).cursor)
+    await store.counts(PARTITION)
     await store.shelves()
-    await store.delete(SHELF, [RECORDS[0].id])
-    await store.clear(SHELF, ["1"])
+    await store.delete(PARTITION, [RECORDS[0].id])
+    await store.clear(PARTITION, ["1"])
 
 
 def refusing_unknown_keys(schema):
@@ -115,32 +115,34 @@ async def test_a_graph_finds_the_captions_of_far_away_images(qdrant, monkeypatch
     captions, images = (unit(random.normal(size=64) + random.normal(size=(count, 64))) for count in (1500, 20))
     store = qdrant.store(quantization=quantization)
     await store.bind(SPACE)
-    await store.put(SHELF, [Record(record_id(str(n)), vector, {"n": n}) for n, vector in enumerate(captions)])
-    await store.put(Shelf("other", "captions"), [Record(record_id(str(n)), v, {"n": -1}) for n, v in enumerate(images)])
+    await store.put(PARTITION, [Record(record_id(str(n)), vector, {"n": n}) for n, vector in enumerate(captions)])
+    await store.put(
+        Partition("other", "captions"), [Record(record_id(str(n)), v, {"n": -1}) for n, v in enumerate(images)]
+    )
     qdrant.shard.optimize()
     assert qdrant.shard.info().indexed_vectors_count == 1520
-    found = [{hit.record.payload["n"] for hit in hits} for hits in await store.search(SHELF, images, 10)]
+    found = [{hit.record.payload["n"] for hit in hits} for hits in await store.search(PARTITION, images, 10)]
     best = top_indices(images @ captions.T, 10).tolist()
     assert np.mean([len(rows.intersection(truth)) for rows, truth in zip(found, best, strict=True)]) >= of_ten
 
 
 async def test_each_call_for_an_image_is_one_request(qdrant, store):
     await store.bind(SPACE)
-    await store.search(SHELF, VECTORS[:32], 10)
-    await store.get(SHELF, [record.id for record in RECORDS])
-    await store.put(SHELF, RECORDS[:1])
+    await store.search(PARTITION, VECTORS[:32], 10)
+    await store.get(PARTITION, [record.id for record in RECORDS])
+    await store.put(PARTITION, RECORDS[:1])
     assert list(map(qdrant.route, qdrant.requests)) == ["POST /points/query/batch", "POST /points", "PUT /points"]
 
 
 async def test_batches_keep_to_their_bytes_and_their_size(qdrant):
     store = qdrant.store(batch_bytes=10_000, query_batch_size=4)
     await store.bind(SPACE)
-    await store.put(SHELF, RECORDS)
-    hits = await store.search(SHELF, VECTORS[:9], 1)
+    await store.put(PARTITION, RECORDS)
+    hits = await store.search(PARTITION, VECTORS[:9], 1)
     assert [best.record.id for (best,) in hits] == [record.id for record in RECORDS[:9]]
     assert 8_000 < max(len(request.content) for request in qdrant.requests) <= 10_000
     assert [len(body["searches"]) for body in qdrant.bodies("POST /points/query/batch")] == [4, 4, 1]
-    assert await store.counts(SHELF) == {record.domain: 1 for record in RECORDS}
+    assert await store.counts(PARTITION) == {record.domain: 1 for record in RECORDS}
 
 
 @pytest.mark.parametrize(
@@ -157,9 +159,9 @@ async def test_a_collection_of_another_kind_is_never_written_to(qdrant, metadata
     for call in (
         lambda: store.bind(SPACE),
         store.writable,
-        lambda: store.put(SHELF, RECORDS),
-        lambda: store.delete(SHELF, [RECORDS[0].id]),
-        lambda: store.clear(SHELF),
+        lambda: store.put(PARTITION, RECORDS),
+        lambda: store.delete(PARTITION, [RECORDS[0].id]),
+        lambda: store.clear(PARTITION),
     ):
         with pytest.raises(IncompatibleStoreError, match=message):
             await call()
@@ -181,22 +183,22 @@ async def test_indexes_that_were_never_made_are_added(qdrant, store):
 async def test_a_collection_made_anew_for_another_encoder_gets_none_of_our_vectors(qdrant, store):
     qdrant.collections.delete_collection("things")
     with pytest.raises(StoreError, match="deleted"):
-        await store.put(SHELF, RECORDS[:1])
+        await store.put(PARTITION, RECORDS[:1])
     await qdrant.store().bind(SPACE._replace(identity="def456"))
     with pytest.raises(IncompatibleStoreError):
-        await store.put(SHELF, RECORDS[:1])
+        await store.put(PARTITION, RECORDS[:1])
 
 
 async def test_a_read_only_key_reads_and_says_that_it_cannot_write(qdrant, store):
-    await store.put(SHELF, RECORDS[:1])
+    await store.put(PARTITION, RECORDS[:1])
     qdrant.read_only = True
     reader = qdrant.store()
     await reader.bind(SPACE)
     assert not await reader.writable()
-    for write in (lambda: reader.put(SHELF, RECORDS[1:2]), lambda: reader.clear(SHELF)):
+    for write in (lambda: reader.put(PARTITION, RECORDS[1:2]), lambda: reader.clear(PARTITION)):
         with pytest.raises(ReadOnlyStoreError, match="key that may write"):
             await write()
-    assert await reader.counts(SHELF) == {"0": 1}
+    assert await reader.counts(PARTITION) == {"0": 1}
 
 
 async def test_the_server_is_told_the_timeout_and_to_order_every_write(qdrant):
@@ -211,32 +213,32 @@ async def test_the_server_is_told_the_timeout_and_to_order_every_write(qdrant):
 @pytest.mark.parametrize("kind", ["pins", "corrections", "memories", "revisions"])
 async def test_a_write_that_a_replica_failed_is_sent_again_in_order(qdrant, store, kind):
     qdrant.faults = [internal_error(REPLICA_FAILED)]
-    await store.put(Shelf("default", kind), RECORDS[:1])
+    await store.put(Partition("default", kind), RECORDS[:1])
     assert [request.url.params["ordering"] for request in qdrant.requests] == ["medium"] * 2
-    assert await store.counts(Shelf("default", kind)) == {"0": 1}
+    assert await store.counts(Partition("default", kind)) == {"0": 1}
 
 
 async def test_a_read_that_timed_out_on_the_server_is_sent_again(qdrant, store):
-    await store.put(SHELF, RECORDS[:1])
+    await store.put(PARTITION, RECORDS[:1])
     qdrant.faults = [internal_error(READ_TIMED_OUT)]
-    [[hit]] = await store.search(SHELF, VECTORS[:1], 1)
+    [[hit]] = await store.search(PARTITION, VECTORS[:1], 1)
     assert hit.record.id == RECORDS[0].id
 
 
 async def test_remembering_gives_up_early(qdrant, store, pauses):
     qdrant.faults = [httpx.Response(429, headers={"Retry-After": "9"})]
     with pytest.raises(StoreError, match="rate limit"):
-        await store.put(Shelf("default", "memories"), RECORDS[:1])
+        await store.put(Partition("default", "memories"), RECORDS[:1])
     assert [request.extensions["timeout"]["read"] for request in qdrant.requests] == [5]
     assert pauses == []
 
 
 async def test_passing_faults_are_retried_with_bounded_pauses(qdrant, store, pauses):
     qdrant.faults = [httpx.Response(503), httpx.ReadTimeout(""), httpx.Response(429, headers={"Retry-After": "3600"})]
-    await store.put(SHELF, RECORDS[:2])
+    await store.put(PARTITION, RECORDS[:2])
     assert 0.125 <= pauses[0] <= 0.25 <= pauses[1] <= 0.5
     assert pauses[2:] == [10]
-    assert await store.counts(SHELF) == {"0": 1, "1": 1}
+    assert await store.counts(PARTITION) == {"0": 1, "1": 1}
 
 
 @pytest.mark.parametrize(
@@ -261,7 +263,7 @@ async def test_a_lasting_fault_is_explained_without_the_key(qdrant, store, caplo
     caplog.set_level(logging.DEBUG)
     qdrant.faults = [fault] * 10
     with pytest.raises(StoreError, match=message) as caught:
-        await store.put(SHELF, RECORDS[:1])
+        await store.put(PARTITION, RECORDS[:1])
     assert [request.headers["api-key"] for request in qdrant.requests] == [KEY] * attempts
     assert KEY not in "".join([*traceback.format_exception(caught.value), caplog.text, repr(store), repr(vars(store))])
 

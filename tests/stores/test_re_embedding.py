@@ -7,7 +7,7 @@ from photos import CAT, MOTORCYCLE
 from vocabfree import Classifier, InMemoryStore, copy_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import IncompatibleStoreError
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 
 pytestmark = pytest.mark.anyio
 
@@ -21,8 +21,8 @@ async def test_captions_are_encoded_again_and_images_are_left_behind(tmp_path):
     captions = [
         Record(record_id(label), vector, {"text": text, "label": label}, "ours") for label, text in LABELS.items()
     ]
-    await old.put(Shelf("shop", "captions"), captions)
-    await old.put(Shelf("shop", "memories"), [Record(record_id("seen"), vector, {"name": "dog"})])
+    await old.put(Partition("shop", "captions"), captions)
+    await old.put(Partition("shop", "memories"), [Record(record_id("seen"), vector, {"name": "dog"})])
     with pytest.raises(IncompatibleStoreError, match="old-model"):
         async with Classifier.open(store=old) as classifier:
             await classifier.classify(CAT)

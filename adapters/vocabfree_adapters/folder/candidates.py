@@ -1,4 +1,4 @@
-"""The two in-memory forms of a shelf's vectors, which propose records for a query.
+"""The two in-memory forms of a partition's vectors, which propose records for a query.
 
 Neither is told of deletions. A proposed record that proves to be gone is marked then, by `forget`. Neither is
 thread-safe.

@@ -10,13 +10,13 @@ import numpy as np
 
 from vocabfree.arrays import Floats, top_indices
 from vocabfree.stores.checks import check_vectors
-from vocabfree.stores.protocol import Hit, Shelf
+from vocabfree.stores.protocol import Hit, Partition
 from vocabfree_adapters.folder import tables
 from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows
 from vocabfree_adapters.folder.database import Database
 from vocabfree_adapters.folder.indexing import Indexer
 from vocabfree_adapters.folder.library import load_faiss
-from vocabfree_adapters.folder.tables import LAST_SEQ, Ints, ShelfState
+from vocabfree_adapters.folder.tables import LAST_SEQ, Ints, PartitionState
 from vocabfree_adapters.folder.tuning import Tuning
 
 _EXACT_BYTES_KEPT = 512 << 20
@@ -29,7 +29,7 @@ _SHORTLISTED_FOR_A_RESCORED = 3
 
 
 class _View:
-    """What this process has loaded of one shelf. Snapshots begin under `lock`, so it is never ahead of one."""
+    """What this process has loaded of one partition. Snapshots begin under `lock`, so it is never ahead of one."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -38,14 +38,19 @@ class _View:
         # Under None, the records that no segment has. Under a set of domain ids, all the records of those domains.
         self.exact: dict[frozenset[int] | None, ExactRows] = {}
 
-    def drop_stale(self, state: ShelfState | None) -> None:
+    def drop_stale(self, state: PartitionState | None) -> None:
         if state is None or state.token != self.token:
             self.token, self.segments, self.exact = state.token if state else b"", {}, {}
         else:
             self.segments = {e.file: self.segments[e.file] for e in state.segments if e.file in self.segments}
 
     def exact_rows(
-        self, connection: Connection, state: ShelfState, selection: frozenset[int] | None, live: int, dimensions: int
+        self,
+        connection: Connection,
+        state: PartitionState,
+        selection: frozenset[int] | None,
+        live: int,
+        dimensions: int,
     ) -> ExactRows:
         after = state.indexed_up_to if selection is None else 0
         rows = self.exact.pop(selection, None)
@@ -71,34 +76,34 @@ class Searcher:
         self._reset()
 
     def _reset(self) -> None:
-        self._views: dict[Shelf, _View] = {}
+        self._views: dict[Partition, _View] = {}
         self._lock = threading.Lock()
         self._pid = os.getpid()
 
-    def search(self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
+    def search(self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
         if self._pid != os.getpid():
             self._reset()  # The parent's threads may have held locks.
         with self._lock:
-            view = self._views[shelf] = self._views.pop(shelf, _View())  # The most recently used comes last.
+            view = self._views[partition] = self._views.pop(partition, _View())  # The most recently used comes last.
         with view.lock:
             before = view.exact_bytes()
             batches = (queries[i : i + _QUERIES_AT_ONCE] for i in range(0, len(queries), _QUERIES_AT_ONCE))
-            hits = [row for batch in batches for row in self._search_view(view, shelf, batch, k, domains)]
+            hits = [row for batch in batches for row in self._search_view(view, partition, batch, k, domains)]
             if not view.token:
                 with self._lock:
-                    self._views.pop(shelf, None)
+                    self._views.pop(partition, None)
             elif view.exact_bytes() > before:
                 self._drop_least_used()
         return hits
 
     def _search_view(
-        self, view: _View, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None
+        self, view: _View, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None
     ) -> list[list[Hit]]:
         while True:
             with self._database.reading() as connection:
                 dimensions = tables.space(connection).dimensions
                 check_vectors(queries, (len(queries), dimensions))
-                state = tables.state(connection, shelf)
+                state = tables.state(connection, partition)
                 view.drop_stale(state)
                 counts = state.select(domains) if state else {}
                 if state is None or not counts or k < 1:

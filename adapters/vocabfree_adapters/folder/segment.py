@@ -1,4 +1,4 @@
-"""A segment: the compressed vectors of one range of a shelf's records, in a file that never changes."""
+"""A segment: the compressed vectors of one range of a partition's records, in a file that never changes."""
 
 import zipfile
 from collections.abc import Iterator

@@ -14,14 +14,14 @@ from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, StoreError
 from vocabfree.stores.checks import check_limit, checked_payload
 from vocabfree.stores.kinds import DISPENSABLE_KINDS
-from vocabfree.stores.protocol import SEARCHED_KINDS, Hit, Page, Record, Shelf, VectorSpace
+from vocabfree.stores.protocol import SEARCHED_KINDS, Hit, Page, Partition, Record, VectorSpace
 from vocabfree_adapters.folder import tables
 from vocabfree_adapters.folder.database import BusyError, Database
 from vocabfree_adapters.folder.forking import GATE
 from vocabfree_adapters.folder.indexing import Indexer
 from vocabfree_adapters.folder.library import require_faiss
 from vocabfree_adapters.folder.searching import Searcher
-from vocabfree_adapters.folder.tables import NewRow, ShelfState
+from vocabfree_adapters.folder.tables import NewRow, PartitionState
 from vocabfree_adapters.folder.tuning import Tuning
 
 T = TypeVar("T")
@@ -66,7 +66,7 @@ class FolderStore:
     async def writable(self) -> bool:
         return await self._run(self._database.writable)
 
-    async def put(self, shelf: Shelf, records: Sequence[Record]) -> None:
+    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
         if not records:
             return
         space = self._bound
@@ -74,56 +74,64 @@ class FolderStore:
             raise StoreError(f"The store at {self.path} is not bound to an encoder. Call bind() before put().")
 
         def put() -> None:
-            rows = [_new_row(shelf, record, space.dimensions) for record in records]
+            rows = [_new_row(partition, record, space.dimensions) for record in records]
             self._ensure_made(space)
-            with self._writing_briefly() if shelf.kind in DISPENSABLE_KINDS else self._database.writing() as connection:
+            with (
+                self._writing_briefly()
+                if partition.kind in DISPENSABLE_KINDS
+                else self._database.writing() as connection
+            ):
                 self._check_space(connection, space)  # The folder may have been replaced since `bind`.
-                tables.put(connection, shelf, rows)
-                state = tables.state(connection, shelf)
-            if shelf.kind in SEARCHED_KINDS and self._indexer.is_due(state):
-                self._indexer.update(shelf)
+                tables.put(connection, partition, rows)
+                state = tables.state(connection, partition)
+            if partition.kind in SEARCHED_KINDS and self._indexer.is_due(state):
+                self._indexer.update(partition)
 
         await self._run(put)
 
-    async def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
-        return await self._read_shelf(shelf, lambda connection, state: tables.get(connection, state.id, ids), {})
+    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+        return await self._read_partition(
+            partition, lambda connection, state: tables.get(connection, state.id, ids), {}
+        )
 
     async def search(
-        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None = None
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
     ) -> list[list[Hit]]:
         def search() -> list[list[Hit]]:
-            if shelf.kind not in SEARCHED_KINDS:
-                raise StoreError(f"{shelf.kind} are found by id, and cannot be searched. Use get() or scan().")
+            if partition.kind not in SEARCHED_KINDS:
+                raise StoreError(f"{partition.kind} are found by id, and cannot be searched. Use get() or scan().")
             if not self._database.exists():
                 return [[] for _ in queries]
-            return self._searcher.search(shelf, np.asarray(queries, np.float32), k, domains)
+            return self._searcher.search(partition, np.asarray(queries, np.float32), k, domains)
 
         return await self._run(search)
 
     async def scan(
-        self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
+        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
         check_limit(limit)
 
-        def scan(connection: sqlite3.Connection, state: ShelfState) -> Page:
+        def scan(connection: sqlite3.Connection, state: PartitionState) -> Page:
             domain_ids = None if domains is None else state.select(domains)
             return tables.scan(connection, state.id, domain_ids, int(cursor or 0), limit)
 
-        return await self._read_shelf(shelf, scan, Page([], None))
+        return await self._read_partition(partition, scan, Page([], None))
 
-    async def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
-        return await self._remove(shelf, lambda connection, state: tables.delete(connection, state.id, ids), False)
+    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
+        return await self._remove(partition, lambda connection, state: tables.delete(connection, state.id, ids), False)
 
-    async def clear(self, shelf: Shelf, domains: Collection[str] | None = None) -> int:
-        def some(connection: sqlite3.Connection, state: ShelfState) -> int:
+    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
+        def some(connection: sqlite3.Connection, state: PartitionState) -> int:
             return tables.delete_some(connection, state.id, state.select(domains), _CLEARED_AT_ONCE)
 
-        return await self._remove(shelf, some, True)
+        return await self._remove(partition, some, True)
 
-    async def counts(self, shelf: Shelf) -> dict[str, int]:
-        return await self._read_shelf(shelf, lambda _, state: {name: n for name, (_, n) in state.domains.items()}, {})
+    async def counts(self, partition: Partition) -> dict[str, int]:
+        return await self._read_partition(
+            partition, lambda _, state: {name: n for name, (_, n) in state.domains.items()}, {}
+        )
 
-    async def shelves(self) -> list[Shelf]:
+    async def shelves(self) -> list[Partition]:
         return await self._read(tables.shelves, [])
 
     async def aclose(self) -> None:
@@ -160,12 +168,14 @@ class FolderStore:
             )
         return held
 
-    async def _remove(self, shelf: Shelf, step: Callable[[sqlite3.Connection, ShelfState], int], repeat: bool) -> int:
+    async def _remove(
+        self, partition: Partition, step: Callable[[sqlite3.Connection, PartitionState], int], repeat: bool
+    ) -> int:
         def remove() -> int:
             total = 0
             while self._database.exists():
                 with self._database.writing() as connection:
-                    state = tables.state(connection, shelf)
+                    state = tables.state(connection, partition)
                     count = step(connection, state) if state else 0
                 total += count
                 if not repeat or count < _CLEARED_AT_ONCE:
@@ -173,17 +183,19 @@ class FolderStore:
             if total:
                 self._database.empty_log()
                 if state is None or state.segments:
-                    self._indexer.update(shelf)
+                    self._indexer.update(partition)
             return total
 
         return await self._run(remove)
 
-    async def _read_shelf(self, shelf: Shelf, work: Callable[[sqlite3.Connection, ShelfState], T], if_empty: T) -> T:
-        def on_shelf(connection: sqlite3.Connection) -> T:
-            state = tables.state(connection, shelf)
+    async def _read_partition(
+        self, partition: Partition, work: Callable[[sqlite3.Connection, PartitionState], T], if_empty: T
+    ) -> T:
+        def on_partition(connection: sqlite3.Connection) -> T:
+            state = tables.state(connection, partition)
             return work(connection, state) if state else if_empty
 
-        return await self._read(on_shelf, if_empty)
+        return await self._read(on_partition, if_empty)
 
     async def _read(self, work: Callable[[sqlite3.Connection], T], if_absent: T) -> T:
         def read() -> T:
@@ -205,7 +217,7 @@ class FolderStore:
             raise StoreError(f"Cannot use the store at {self.path}: {error}") from error
 
 
-def _new_row(shelf: Shelf, record: Record, dimensions: int) -> NewRow:
-    payload = checked_payload(shelf, record, dimensions)
+def _new_row(partition: Partition, record: Record, dimensions: int) -> NewRow:
+    payload = checked_payload(partition, record, dimensions)
     vector = None if record.vector is None else np.asarray(record.vector, tables.HALF).tobytes()
     return NewRow(record.id, record.domain, payload, vector)

@@ -1,4 +1,4 @@
-"""The SQL for shelves, records and segments. Every function runs inside the caller's transaction."""
+"""The SQL for partitions, records and segments. Every function runs inside the caller's transaction."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabfree.stores.protocol import Page, Record, Shelf, VectorSpace
+from vocabfree.stores.protocol import Page, Partition, Record, VectorSpace
 
 Ints = NDArray[np.int64]
 HALF = np.dtype("<f2")
@@ -47,7 +47,7 @@ class SegmentEntry(NamedTuple):
     live: int
 
 
-class ShelfState(NamedTuple):
+class PartitionState(NamedTuple):
     id: int
     token: bytes  # Unlike the id, it differs between a deleted store and a new one at the same path.
     domains: dict[str, tuple[int, int]]  # Each name's id and number of records.
@@ -70,50 +70,52 @@ def space(connection: Connection) -> VectorSpace:
     return VectorSpace(*connection.execute("SELECT identity, dimensions, model FROM space").fetchone())
 
 
-def shelves(connection: Connection) -> list[Shelf]:
-    return [Shelf(*row) for row in connection.execute("SELECT namespace, kind FROM shelves ORDER BY id")]
+def shelves(connection: Connection) -> list[Partition]:
+    return [Partition(*row) for row in connection.execute("SELECT namespace, kind FROM shelves ORDER BY id")]
 
 
-def state(connection: Connection, shelf: Shelf) -> ShelfState | None:
-    """None if the shelf is empty."""
-    found = connection.execute("SELECT id, token FROM shelves WHERE namespace = ? AND kind = ?", shelf).fetchone()
+def state(connection: Connection, partition: Partition) -> PartitionState | None:
+    """None if the partition is empty."""
+    found = connection.execute("SELECT id, token FROM shelves WHERE namespace = ? AND kind = ?", partition).fetchone()
     if found is None:
         return None
-    shelf_id, token = found
-    domains = connection.execute("SELECT name, id, live FROM domains WHERE shelf = ?", [shelf_id])
+    partition_id, token = found
+    domains = connection.execute("SELECT name, id, live FROM domains WHERE shelf = ?", [partition_id])
     segments = connection.execute(
-        "SELECT first, last, file, size, trained, live FROM segments WHERE shelf = ? ORDER BY first", [shelf_id]
+        "SELECT first, last, file, size, trained, live FROM segments WHERE shelf = ? ORDER BY first", [partition_id]
     )
-    return ShelfState(shelf_id, token, {row[0]: row[1:] for row in domains}, [SegmentEntry(*row) for row in segments])
+    return PartitionState(
+        partition_id, token, {row[0]: row[1:] for row in domains}, [SegmentEntry(*row) for row in segments]
+    )
 
 
-def put(connection: Connection, shelf: Shelf, rows: Sequence[NewRow]) -> None:
+def put(connection: Connection, partition: Partition, rows: Sequence[NewRow]) -> None:
     """A record that is already there unchanged is left alone."""
-    shelf_id = _find_or_add(connection, "shelves", "namespace", "kind", shelf)
+    partition_id = _find_or_add(connection, "shelves", "namespace", "kind", partition)
     names = dict.fromkeys(row.domain for row in rows)
-    domain_ids = {name: _find_or_add(connection, "domains", "shelf", "name", (shelf_id, name)) for name in names}
+    domain_ids = {name: _find_or_add(connection, "domains", "shelf", "name", (partition_id, name)) for name in names}
     replaced = False
     for row in rows:
         padded = row.payload.encode().ljust(1 << (len(row.payload) | 63).bit_length())
         content = (domain_ids[row.domain], padded, row.vector)
         query = "SELECT domain, json, vector FROM records JOIN payloads USING (slot) WHERE shelf = ? AND id = ?"
-        held = connection.execute(query, [shelf_id, row.id]).fetchone()
+        held = connection.execute(query, [partition_id, row.id]).fetchone()
         if held == content:
             continue
         if held:
-            connection.execute("DELETE FROM records WHERE shelf = ? AND id = ?", [shelf_id, row.id])
+            connection.execute("DELETE FROM records WHERE shelf = ? AND id = ?", [partition_id, row.id])
             replaced = True
         connection.execute(
             "INSERT INTO records (shelf, id, domain, slot, vector) VALUES (?, ?, ?, ?, ?)",
-            [shelf_id, row.id, domain_ids[row.domain], _fill_slot(connection, padded), row.vector],
+            [partition_id, row.id, domain_ids[row.domain], _fill_slot(connection, padded), row.vector],
         )
     if replaced:
-        _drop_empty(connection, shelf_id)
+        _drop_empty(connection, partition_id)
 
 
-def get(connection: Connection, shelf_id: int, ids: Sequence[str]) -> dict[str, Record]:
+def get(connection: Connection, partition_id: int, ids: Sequence[str]) -> dict[str, Record]:
     query = f"{_RECORDS} WHERE shelf = ? AND id IN {_LISTED}"
-    return {row[1]: _record(row) for row in connection.execute(query, [shelf_id, json.dumps(list(ids))])}
+    return {row[1]: _record(row) for row in connection.execute(query, [partition_id, json.dumps(list(ids))])}
 
 
 def records_at(connection: Connection, seqs: Ints) -> dict[int, Record]:
@@ -121,17 +123,22 @@ def records_at(connection: Connection, seqs: Ints) -> dict[int, Record]:
     return {row[0]: _record(row) for row in connection.execute(query, [json.dumps(seqs.tolist())])}
 
 
-def scan(connection: Connection, shelf_id: int, domain_ids: Collection[int] | None, after: int, limit: int) -> Page:
-    scope, value = _scope(shelf_id, domain_ids)
+def scan(connection: Connection, partition_id: int, domain_ids: Collection[int] | None, after: int, limit: int) -> Page:
+    scope, value = _scope(partition_id, domain_ids)
     query = f"{_RECORDS} WHERE {scope} AND seq > ? ORDER BY seq LIMIT ?"
     found = connection.execute(query, [value, after, min(limit + 1, LAST_SEQ)]).fetchall()
     return Page([_record(row) for row in found[:limit]], str(found[limit - 1][0]) if len(found) > limit else None)
 
 
 def seqs_between(
-    connection: Connection, shelf_id: int, domain_ids: Collection[int] | None, first: int, last: int, limit: int = -1
+    connection: Connection,
+    partition_id: int,
+    domain_ids: Collection[int] | None,
+    first: int,
+    last: int,
+    limit: int = -1,
 ) -> Ints:
-    scope, value = _scope(shelf_id, domain_ids)
+    scope, value = _scope(partition_id, domain_ids)
     query = f"SELECT seq FROM records WHERE {scope} AND seq BETWEEN ? AND ? ORDER BY seq LIMIT ?"
     return np.fromiter((seq for (seq,) in connection.execute(query, [value, first, last, limit])), np.int64)
 
@@ -145,36 +152,36 @@ def rows_at(connection: Connection, seqs: Ints, dimensions: int) -> Rows:
     return Rows(np.array(found_seqs, np.int64), np.array(domains, np.int64), matrix)
 
 
-def delete(connection: Connection, shelf_id: int, ids: Sequence[str]) -> int:
+def delete(connection: Connection, partition_id: int, ids: Sequence[str]) -> int:
     query = f"DELETE FROM records WHERE shelf = ? AND id IN {_LISTED}"
-    count = connection.execute(query, [shelf_id, json.dumps(list(ids))]).rowcount
-    _drop_empty(connection, shelf_id)
+    count = connection.execute(query, [partition_id, json.dumps(list(ids))]).rowcount
+    _drop_empty(connection, partition_id)
     return count
 
 
-def delete_some(connection: Connection, shelf_id: int, domain_ids: Collection[int], limit: int) -> int:
+def delete_some(connection: Connection, partition_id: int, domain_ids: Collection[int], limit: int) -> int:
     query = f"DELETE FROM records WHERE seq IN (SELECT seq FROM records WHERE domain IN {_LISTED} LIMIT ?)"
     count = connection.execute(query, [json.dumps(list(domain_ids)), limit]).rowcount
-    _drop_empty(connection, shelf_id)
+    _drop_empty(connection, partition_id)
     return count
 
 
-def register_segment(connection: Connection, shelf_id: int, entry: SegmentEntry) -> None:
+def register_segment(connection: Connection, partition_id: int, entry: SegmentEntry) -> None:
     """Replace the segment that starts at the same place. Records may have gone since `entry` was built."""
     connection.execute(
         "INSERT OR REPLACE INTO segments SELECT :shelf, :first, :last, :file, :size, :trained, count(*) "
         "FROM records WHERE shelf = :shelf AND seq BETWEEN :first AND :last",
-        {"shelf": shelf_id, **entry._asdict()},
+        {"shelf": partition_id, **entry._asdict()},
     )
-    _drop_empty(connection, shelf_id)
+    _drop_empty(connection, partition_id)
 
 
 def segment_files(connection: Connection) -> set[str]:
     return {file for (file,) in connection.execute("SELECT file FROM segments")}
 
 
-def _scope(shelf_id: int, domain_ids: Collection[int] | None) -> tuple[str, int | str]:
-    return ("shelf = ?", shelf_id) if domain_ids is None else (f"domain IN {_LISTED}", json.dumps(list(domain_ids)))
+def _scope(partition_id: int, domain_ids: Collection[int] | None) -> tuple[str, int | str]:
+    return ("shelf = ?", partition_id) if domain_ids is None else (f"domain IN {_LISTED}", json.dumps(list(domain_ids)))
 
 
 def _find_or_add(connection: Connection, table: str, first: str, second: str, values: Sequence[object]) -> int:
@@ -192,10 +199,10 @@ def _fill_slot(connection: Connection, padded: bytes) -> int:
     return int(free[1])
 
 
-def _drop_empty(connection: Connection, shelf_id: int) -> None:
-    connection.execute("DELETE FROM domains WHERE shelf = ? AND live = 0", [shelf_id])
-    connection.execute("DELETE FROM segments WHERE shelf = ? AND live = 0", [shelf_id])
-    connection.execute("DELETE FROM shelves WHERE id = ? AND id NOT IN (SELECT shelf FROM domains)", [shelf_id])
+def _drop_empty(connection: Connection, partition_id: int) -> None:
+    connection.execute("DELETE FROM domains WHERE shelf = ? AND live = 0", [partition_id])
+    connection.execute("DELETE FROM segments WHERE shelf = ? AND live = 0", [partition_id])
+    connection.execute("DELETE FROM shelves WHERE id = ? AND id NOT IN (SELECT shelf FROM domains)", [partition_id])
 
 
 def _record(row: tuple[Any, ...]) -> Record:

@@ -1,4 +1,4 @@
-"""The sizes that decide when a shelf is indexed and how hard it is searched."""
+"""The sizes that decide when a partition is indexed and how hard it is searched."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ class Tuning:
     """The defaults suit every size of store. Tests and benchmarks shrink them to reach the index with few records."""
 
     exact_rows: int = 20_000
-    """Fewer records than this, in a shelf or in the domains asked for, are searched exactly."""
+    """Fewer records than this, in a partition or in the domains asked for, are searched exactly."""
 
     segment_rows: int = 1_280_000
     """The most records in one index file, which bounds the work that one write can set off."""

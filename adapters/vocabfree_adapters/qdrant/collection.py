@@ -13,7 +13,7 @@ from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
 from vocabfree.stores.checks import check_limit, check_vectors, checked_payload
 from vocabfree.stores.kinds import DISPENSABLE_KINDS
-from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.qdrant import layout
 from vocabfree_adapters.qdrant.connection import Connection, NotFoundError
 from vocabfree_adapters.qdrant.settings import Settings
@@ -81,38 +81,41 @@ class QdrantCollection:
             self._writable = writable
         return writable
 
-    def put(self, shelf: Shelf, records: Sequence[Record], bound: VectorSpace | None) -> None:
+    def put(self, partition: Partition, records: Sequence[Record], bound: VectorSpace | None) -> None:
         if not records:
             return
         space = self._space_for(bound)
         if space is None:
             raise StoreError(f"{self.connection.name} does not exist. Call bind() before put().")
         latest = {
-            record.id: (record, layout.point_fields(shelf, record, checked_payload(shelf, record, space.dimensions)))
+            record.id: (
+                record,
+                layout.point_fields(partition, record, checked_payload(partition, record, space.dimensions)),
+            )
             for record in records
         }
-        within = _BRIEF_WAIT_SECONDS if shelf.kind in DISPENSABLE_KINDS else math.inf
+        within = _BRIEF_WAIT_SECONDS if partition.kind in DISPENSABLE_KINDS else math.inf
         vector_bytes = layout.vector_bytes(space.dimensions)
         for batch in self._batches(list(latest.values()), lambda item: vector_bytes + len(json.dumps(item[1]))):
-            self._update(QdrantClient.upsert, within, points=[layout.to_point(shelf, *item) for item in batch])
+            self._update(QdrantClient.upsert, within, points=[layout.to_point(partition, *item) for item in batch])
 
-    def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
+    def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
         if self._known_empty():
             return {}
-        records = [layout.to_record(point) for batch in self._retrieve(shelf, ids, whole=True) for point in batch]
+        records = [layout.to_record(point) for batch in self._retrieve(partition, ids, whole=True) for point in batch]
         return {record.id: record for record in records}
 
     def search(
-        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None, bound: VectorSpace | None
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None, bound: VectorSpace | None
     ) -> list[list[Hit]]:
         space = self._space_for(bound)
         if space is not None:
             check_vectors(queries, (len(queries), space.dimensions))
         if space is None or k < 1 or self._known_empty(domains):
             return [[] for _ in queries]
-        return self._search(shelf, queries, k, domains)
+        return self._search(partition, queries, k, domains)
 
-    def scan(self, shelf: Shelf, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
+    def scan(self, partition: Partition, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
         check_limit(limit)
         if self._known_empty(domains):
             return Page([], None)
@@ -120,7 +123,7 @@ class QdrantCollection:
         while len(records) < limit:
             points, following = self._read(
                 QdrantClient.scroll,
-                scroll_filter=layout.on_shelf(shelf, domains),
+                scroll_filter=layout.on_partition(partition, domains),
                 offset=cursor,
                 limit=min(limit - len(records), self._settings.batch_size),
                 with_vectors=True,
@@ -131,29 +134,29 @@ class QdrantCollection:
             cursor = str(following)
         return Page(records, cursor)
 
-    def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
+    def delete(self, partition: Partition, ids: Sequence[str]) -> int:
         if self._known_empty():
             return 0
         deleted = 0
-        for found in filter(None, self._retrieve(shelf, ids, whole=False)):
+        for found in filter(None, self._retrieve(partition, ids, whole=False)):
             self._update(QdrantClient.delete, points_selector=[point.id for point in found])
             deleted += len(found)
         return deleted
 
-    def clear(self, shelf: Shelf, domains: Collection[str] | None) -> int:
+    def clear(self, partition: Partition, domains: Collection[str] | None) -> int:
         if self._known_empty(domains):
             return 0
-        where = layout.on_shelf(shelf, domains)
+        where = layout.on_partition(partition, domains)
         count = self._read(QdrantClient.count, count_filter=where, exact=True).count
         if count:
             self._update(QdrantClient.delete, points_selector=where)
         return count
 
-    def counts(self, shelf: Shelf) -> dict[str, int]:
-        return {} if self._known_empty() else dict(self._facet("domain", layout.on_shelf(shelf)))
+    def counts(self, partition: Partition) -> dict[str, int]:
+        return {} if self._known_empty() else dict(self._facet("domain", layout.on_partition(partition)))
 
-    def shelves(self) -> list[Shelf]:
-        return [] if self.space() is None else [Shelf(*value) for value, _ in self._facet("shelf", None)]
+    def shelves(self) -> list[Partition]:
+        return [] if self.space() is None else [Partition(*value) for value, _ in self._facet("shelf", None)]
 
     def _forget(self) -> None:
         self._space = self._writable = None
@@ -170,8 +173,10 @@ class QdrantCollection:
     def _known_empty(self, domains: Collection[str] | None = None) -> bool:
         return self.space() is None or (domains is not None and not domains)
 
-    def _search(self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
-        where = layout.on_shelf(shelf, domains)
+    def _search(
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None
+    ) -> list[list[Hit]]:
+        where = layout.on_partition(partition, domains)
         rescoring = models.QuantizationSearchParams(rescore=True, oversampling=self._settings.oversampling)
         request = partial(
             models.QueryRequest,
@@ -199,8 +204,8 @@ class QdrantCollection:
                 return [(json.loads(str(hit.value)), hit.count) for hit in hits if hit.count]
             limit *= 10
 
-    def _retrieve(self, shelf: Shelf, ids: Sequence[str], whole: bool) -> Iterator[list[models.Record]]:
-        points = [layout.point_id(shelf, wanted) for wanted in dict.fromkeys(ids)]
+    def _retrieve(self, partition: Partition, ids: Sequence[str], whole: bool) -> Iterator[list[models.Record]]:
+        points = [layout.point_id(partition, wanted) for wanted in dict.fromkeys(ids)]
         for batch in self._batches(points, lambda point: len(point) + len('"",')):
             yield self._read(QdrantClient.retrieve, ids=batch, with_payload=whole, with_vectors=whole)
 

@@ -1,4 +1,4 @@
-"""The collection's format: how shelves and records become points, and what the collection says of itself."""
+"""The collection's format: how partitions and records become points, and what the collection says of itself."""
 
 import json
 from collections.abc import Collection
@@ -9,7 +9,7 @@ from qdrant_client import models
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, StoreError
-from vocabfree.stores.protocol import Record, Shelf, VectorSpace, record_id
+from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.qdrant.settings import Settings
 
 FORMAT_VERSION = 1
@@ -33,7 +33,7 @@ def creation_arguments(space: VectorSpace, settings: Settings) -> dict[str, Any]
     majority = settings.replicas and settings.replicas // 2 + 1
     return {
         "vectors_config": {VECTOR: vector},
-        # Every query names a shelf, so each shelf gets a graph and the collection as a whole needs none.
+        # Every query names a partition, so each partition gets a graph and the collection as a whole needs none.
         # It is twice as dense as Qdrant's default, since images lie far from the texts that they look for.
         "hnsw_config": models.HnswConfigDiff(m=0, payload_m=32, ef_construct=200),
         "quantization_config": _QUANTIZATIONS.get(settings.quantization),
@@ -58,8 +58,8 @@ def recorded_space(info: models.CollectionInfo, store_name: str) -> VectorSpace:
     )
 
 
-def point_id(shelf: Shelf, record: str) -> str:
-    return record_id(*shelf, record)
+def point_id(partition: Partition, record: str) -> str:
+    return record_id(*partition, record)
 
 
 def numbers(vector: Floats) -> list[float]:
@@ -71,14 +71,14 @@ def vector_bytes(dimensions: int) -> int:
     return dimensions * _BYTES_A_NUMBER + _BYTES_AROUND_A_POINT
 
 
-def point_fields(shelf: Shelf, record: Record, payload: str) -> dict[str, str]:
+def point_fields(partition: Partition, record: Record, payload: str) -> dict[str, str]:
     """Users' text is stored as ASCII JSON: Qdrant would respell what looks like a UUID, and round large integers."""
-    return {"shelf": json.dumps(shelf), "domain": json.dumps(record.domain), "id": record.id, "payload": payload}
+    return {"shelf": json.dumps(partition), "domain": json.dumps(record.domain), "id": record.id, "payload": payload}
 
 
-def to_point(shelf: Shelf, record: Record, fields: dict[str, str]) -> models.PointStruct:
+def to_point(partition: Partition, record: Record, fields: dict[str, str]) -> models.PointStruct:
     vectors: dict[str, Any] = {} if record.vector is None else {VECTOR: numbers(record.vector)}
-    return models.PointStruct(id=point_id(shelf, record.id), vector=vectors, payload=fields)
+    return models.PointStruct(id=point_id(partition, record.id), vector=vectors, payload=fields)
 
 
 def to_record(point: models.Record | models.ScoredPoint) -> Record:
@@ -91,13 +91,13 @@ def to_record(point: models.Record | models.ScoredPoint) -> Record:
         raise StoreError(f"Qdrant point {point.id} was changed by another program. Restore or delete it.") from error
 
 
-def shelf_of(point: models.Record) -> Shelf:
-    return Shelf(*json.loads((point.payload or {})["shelf"]))
+def partition_of(point: models.Record) -> Partition:
+    return Partition(*json.loads((point.payload or {})["shelf"]))
 
 
-def on_shelf(shelf: Shelf, domains: Collection[str] | None = None) -> models.Filter:
+def on_partition(partition: Partition, domains: Collection[str] | None = None) -> models.Filter:
     must: list[models.Condition] = [
-        models.FieldCondition(key="shelf", match=models.MatchValue(value=json.dumps(shelf)))
+        models.FieldCondition(key="shelf", match=models.MatchValue(value=json.dumps(partition)))
     ]
     if domains is not None:
         must.append(models.FieldCondition(key="domain", match=models.MatchAny(any=[json.dumps(d) for d in domains])))

@@ -13,7 +13,7 @@ from qdrant_client import QdrantClient
 
 from vocabfree.arrays import Floats
 from vocabfree.stores.checks import check_limit
-from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
+from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace
 from vocabfree.stores.table import Table
 from vocabfree_adapters.qdrant import layout
 from vocabfree_adapters.qdrant.collection import QdrantCollection
@@ -26,62 +26,64 @@ _POINTS_A_READ = 4096
 class LocalCollection(QdrantCollection):
     def __init__(self, connection: Connection, settings: Settings) -> None:
         super().__init__(connection, settings)
-        self._copies: dict[Shelf, Table] | None = None
+        self._copies: dict[Partition, Table] | None = None
 
-    def put(self, shelf: Shelf, records: Sequence[Record], bound: VectorSpace | None) -> None:
-        with self._changing(shelf) as copy:
-            super().put(shelf, records, bound)
+    def put(self, partition: Partition, records: Sequence[Record], bound: VectorSpace | None) -> None:
+        with self._changing(partition) as copy:
+            super().put(partition, records, bound)
             for record in records:
                 copy.put(record, json.dumps(dict(record.payload)))
 
-    def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
-        return self._copy(shelf).get(ids)
+    def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+        return self._copy(partition).get(ids)
 
-    def scan(self, shelf: Shelf, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
+    def scan(self, partition: Partition, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
         check_limit(limit)
-        return self._copy(shelf).scan(domains, cursor, limit)
+        return self._copy(partition).scan(domains, cursor, limit)
 
-    def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
-        with self._changing(shelf) as copy:
-            super().delete(shelf, ids)
+    def delete(self, partition: Partition, ids: Sequence[str]) -> int:
+        with self._changing(partition) as copy:
+            super().delete(partition, ids)
             return sum(map(copy.remove, ids))
 
-    def clear(self, shelf: Shelf, domains: Collection[str] | None) -> int:
-        with self._changing(shelf) as copy:
+    def clear(self, partition: Partition, domains: Collection[str] | None) -> int:
+        with self._changing(partition) as copy:
             if count := copy.clear(domains):
-                super().clear(shelf, domains)
+                super().clear(partition, domains)
             return count
 
-    def counts(self, shelf: Shelf) -> dict[str, int]:
-        return dict(self._copy(shelf).counts)
+    def counts(self, partition: Partition) -> dict[str, int]:
+        return dict(self._copy(partition).counts)
 
-    def _search(self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
-        return self._copy(shelf).search(queries, k, domains)
+    def _search(
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None
+    ) -> list[list[Hit]]:
+        return self._copy(partition).search(queries, k, domains)
 
     def _forget(self) -> None:
         super()._forget()
         self._copies = None
 
     @contextmanager
-    def _changing(self, shelf: Shelf) -> Iterator[Table]:
+    def _changing(self, partition: Partition) -> Iterator[Table]:
         """A write that fails may have been applied in part, so the copies are then read again."""
-        copy = self._copy(shelf)
+        copy = self._copy(partition)
         copies, self._copies = self._copies, None
         yield copy
         if copies is not None:
             self._copies = copies
-            copies[shelf] = copy
+            copies[partition] = copy
 
-    def _copy(self, shelf: Shelf) -> Table:
+    def _copy(self, partition: Partition) -> Table:
         space = self.space()
         if space is None:
             return Table(0)
         if self._copies is None:
             self._copies = self._read_all(space.dimensions)
-        return self._copies.get(shelf) or Table(space.dimensions)
+        return self._copies.get(partition) or Table(space.dimensions)
 
-    def _read_all(self, dimensions: int) -> dict[Shelf, Table]:
-        copies: defaultdict[Shelf, Table] = defaultdict(lambda: Table(dimensions))
+    def _read_all(self, dimensions: int) -> dict[Partition, Table]:
+        copies: defaultdict[Partition, Table] = defaultdict(lambda: Table(dimensions))
         following = None
         while True:
             points, following = self._read(
@@ -89,6 +91,6 @@ class LocalCollection(QdrantCollection):
             )
             for point in points:
                 record = layout.to_record(point)
-                copies[layout.shelf_of(point)].put(record, json.dumps(record.payload))
+                copies[layout.partition_of(point)].put(record, json.dumps(record.payload))
             if following is None:
                 return dict(copies)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import SettingsError, missing_extra
-from vocabfree.stores.protocol import Hit, Page, Record, Shelf, VectorSpace
+from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace
 from vocabfree_adapters.qdrant.settings import Quantization, Settings, parse_location
 
 if TYPE_CHECKING:
@@ -94,32 +94,32 @@ class QdrantStore:
     async def writable(self) -> bool:
         return await self._ask(lambda collection: collection.writable())
 
-    async def put(self, shelf: Shelf, records: Sequence[Record]) -> None:
-        await self._change(lambda collection: collection.put(shelf, records, self._bound))
+    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
+        await self._change(lambda collection: collection.put(partition, records, self._bound))
 
-    async def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
-        return await self._ask(lambda collection: collection.get(shelf, ids))
+    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+        return await self._ask(lambda collection: collection.get(partition, ids))
 
     async def search(
-        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None = None
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
     ) -> list[list[Hit]]:
-        return await self._ask(lambda collection: collection.search(shelf, queries, k, domains, self._bound))
+        return await self._ask(lambda collection: collection.search(partition, queries, k, domains, self._bound))
 
     async def scan(
-        self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
+        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
-        return await self._ask(lambda collection: collection.scan(shelf, domains, cursor, limit))
+        return await self._ask(lambda collection: collection.scan(partition, domains, cursor, limit))
 
-    async def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
-        return await self._change(lambda collection: collection.delete(shelf, ids))
+    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
+        return await self._change(lambda collection: collection.delete(partition, ids))
 
-    async def clear(self, shelf: Shelf, domains: Collection[str] | None = None) -> int:
-        return await self._change(lambda collection: collection.clear(shelf, domains))
+    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
+        return await self._change(lambda collection: collection.clear(partition, domains))
 
-    async def counts(self, shelf: Shelf) -> dict[str, int]:
-        return await self._ask(lambda collection: collection.counts(shelf))
+    async def counts(self, partition: Partition) -> dict[str, int]:
+        return await self._ask(lambda collection: collection.counts(partition))
 
-    async def shelves(self) -> list[Shelf]:
+    async def shelves(self) -> list[Partition]:
         return await self._ask(lambda collection: collection.shelves())
 
     async def aclose(self) -> None:

@@ -12,7 +12,7 @@ import ray.data
 from ray.data import Dataset
 
 from vocabfree import Classifier, StoredCaption, read_captions
-from vocabfree.captions.shelf import DEFAULT_DOMAIN, own_domain
+from vocabfree.captions.partition import DEFAULT_DOMAIN, own_domain
 from vocabfree.errors import CaptionError, SettingsError
 from vocabfree.tables import PathLike
 from vocabfree_adapters.ray.cluster import connect

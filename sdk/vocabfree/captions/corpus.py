@@ -11,7 +11,7 @@ from vocabfree.bank.concepts import load_concepts
 from vocabfree.captions.caption import Caption
 from vocabfree.captions.name_vectors import EncodeTexts, NameVectors
 from vocabfree.captions.parse import parse_captions
-from vocabfree.captions.shelf import (
+from vocabfree.captions.partition import (
     DEFAULT_DOMAIN,
     Captions,
     caption_id,
@@ -24,7 +24,7 @@ from vocabfree.captions.shelf import (
 from vocabfree.naming.paper import CAPTIONS, frequent_words
 from vocabfree.naming.pool import Retrieved
 from vocabfree.runtime.workers import in_thread
-from vocabfree.stores.protocol import Hit, Record, Shelf, Store, check_writable
+from vocabfree.stores.protocol import Hit, Partition, Record, Store, check_writable
 from vocabfree.stores.revisions import domain_sizes, revise
 
 _NAMES_A_CAPTION = 6
@@ -35,7 +35,7 @@ class Corpus:
     """With `single_words`, a caption's names are the paper's candidate words."""
 
     def __init__(self, store: Store, namespace: str, encode: EncodeTexts, names: NameVectors, single_words: bool):
-        self._store, self._shelf = store, Shelf(namespace, "captions")
+        self._store, self._partition = store, Partition(namespace, "captions")
         self._encode, self._names, self._single_words = encode, names, single_words
 
     async def add(self, captions: Captions, domain: str | None, on_progress: Callable[[int], None] | None) -> int:
@@ -46,7 +46,7 @@ class Corpus:
         added, given, outdated = 0, set[str](), dict[str, str]()
         async for chunk in chunks(captions, checked_caption):
             records = {record.id: record for record in (_new_record(caption, domain) for caption in chunk)}
-            stored = await self._store.get(self._shelf, list(records))
+            stored = await self._store.get(self._partition, list(records))
             new = await self.put([record for record in records.values() if record.id not in stored])
             labelled = [record for record in (*stored.values(), *new) if "label" in record.payload]
             given.update(record.id for record in labelled)
@@ -56,7 +56,7 @@ class Corpus:
                 on_progress(len(chunk))
         for name in set(outdated.values()):
             ids = [each for each in outdated.keys() - given if outdated[each] == name]
-            await delete_captions(self._store, self._shelf.namespace, name, ids)
+            await delete_captions(self._store, self._partition.namespace, name, ids)
         return added
 
     async def _with_same_text(self, records: Sequence[Record]) -> dict[str, str]:
@@ -84,13 +84,13 @@ class Corpus:
         )
         vectors = await self._encode([record.payload["text"] for record in records])
         encoded = [Record(r.id, vector, payloads[r.id], r.domain) for r, vector in zip(records, vectors, strict=True)]
-        await self._store.put(self._shelf, encoded)
+        await self._store.put(self._partition, encoded)
         if encoded:
-            await revise(self._store, self._shelf)
+            await revise(self._store, self._partition)
         return encoded
 
     async def search(self, images: Floats, count: int, domains: Collection[str] | None) -> list[list[Hit]]:
-        return await self._store.search(self._shelf, images, count, domains)
+        return await self._store.search(self._partition, images, count, domains)
 
     async def retrieve(self, images: Floats, domains: Collection[str] | None) -> list[list[Retrieved]]:
         """The captions nearest to each image, best first, with their names."""
@@ -108,7 +108,7 @@ class Corpus:
             }
         )
         is_parsed = any("label" not in payload for payload in payloads.values())
-        sizes = await domain_sizes(self._store, self._shelf) if is_parsed and not self._single_words else {}
+        sizes = await domain_sizes(self._store, self._partition) if is_parsed and not self._single_words else {}
         return [[self._retrieved(hit, found, vectors, sizes) for hit, found in near] for near in pairs]
 
     def _has_name_vectors(self, payload: Any) -> bool:

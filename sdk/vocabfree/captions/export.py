@@ -7,13 +7,13 @@ import anyio.from_thread
 import anyio.to_thread
 
 from vocabfree.captions.caption import Caption
-from vocabfree.captions.shelf import stored_caption
+from vocabfree.captions.partition import stored_caption
 from vocabfree.captions.write import write_captions
-from vocabfree.stores.protocol import Shelf, Store, scan_all
+from vocabfree.stores.protocol import Partition, Store, scan_all
 
 
 async def export_captions(path: str | os.PathLike[str], store: Store, namespace: str, domain: str | None) -> int:
-    pages = scan_all(store, Shelf(namespace, "captions"), None if domain is None else [domain])
+    pages = scan_all(store, Partition(namespace, "captions"), None if domain is None else [domain])
 
     def rows() -> Iterator[tuple[Caption, str]]:
         while (page := anyio.from_thread.run(lambda: anext(pages, None))) is not None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from vocabfree.arrays import Floats
 from vocabfree.errors import StoreError
 from vocabfree.runtime.process import once_per_process
-from vocabfree.stores.protocol import Record, Shelf, Store, record_id
+from vocabfree.stores.protocol import Partition, Record, Store, record_id
 
 EncodeTexts: TypeAlias = Callable[[list[str]], Awaitable[Floats]]
 DomainName: TypeAlias = tuple[str, str]
@@ -29,7 +29,7 @@ class NameVectors:
     """
 
     def __init__(self, store: Store, namespace: str, encoder: str, encode: EncodeTexts, recipe: Sequence[str]):
-        self._store, self._shelf = store, Shelf(namespace, "names")
+        self._store, self._partition = store, Partition(namespace, "names")
         self._encoder, self._encode, self._recipe = encoder, encode, tuple(recipe)
 
     async def get(self, names: Collection[DomainName]) -> dict[str, Floats]:
@@ -41,7 +41,7 @@ class NameVectors:
     async def keep(self, names: Collection[DomainName]) -> dict[str, Floats]:
         """See that the store has them, if it can be written to."""
         ids = {pair: record_id(*pair, *self._recipe) for pair in names}
-        stored = await self._store.get(self._shelf, list(ids.values()))
+        stored = await self._store.get(self._partition, list(ids.values()))
         absent = [pair for pair in ids if ids[pair] not in stored]
         vectors = self._cached(absent)
         for (_, name), each in ids.items():
@@ -51,7 +51,7 @@ class NameVectors:
             vectors.update(zip(new, await self._encode(new), strict=True))
         if absent and await self._store.writable():
             with suppress(StoreError):  # they can be encoded again
-                await self._store.put(self._shelf, [Record(ids[d, n], vectors[n], domain=d) for d, n in absent])
+                await self._store.put(self._partition, [Record(ids[d, n], vectors[n], domain=d) for d, n in absent])
         return self._remember(vectors)
 
     def _cached(self, names: Collection[DomainName]) -> dict[str, Floats]:

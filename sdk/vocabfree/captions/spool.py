@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, NamedTuple
 
 from vocabfree.captions.caption import Caption, StoredCaption
+from vocabfree.captions.partition import DEFAULT_DOMAIN, checked_caption
 from vocabfree.captions.read import read_captions
-from vocabfree.captions.shelf import DEFAULT_DOMAIN, checked_caption
 from vocabfree.errors import CaptionError
 from vocabfree.tables import PathLike
 

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from vocabfree.captions.caption import Caption
-from vocabfree.captions.shelf import DEFAULT_DOMAIN, check_domains
+from vocabfree.captions.partition import DEFAULT_DOMAIN, check_domains
 from vocabfree.captions.spool import spooled
 from vocabfree.cli import options
 from vocabfree.cli.output import print_json, print_line, print_row, printable

@@ -15,7 +15,7 @@ from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.memory import LabelMemory
-from vocabfree.tasks.memory_shelves import MemoryShelves
+from vocabfree.tasks.memory_partitions import MemoryPartitions
 
 app = typer.Typer(help="Inspect and steer the label memory.", no_args_is_help=True)
 
@@ -26,15 +26,15 @@ T = TypeVar("T")
 def list_(store: options.RequiredStore, as_json: options.AsJson = False, namespace: options.Namespace = "") -> None:
     """Print the pins, the corrections and the names of remembered images."""
 
-    async def show(shelves: MemoryShelves) -> None:
-        async for each in shelves.entries():
+    async def show(partitions: MemoryPartitions) -> None:
+        async for each in partitions.entries():
             if as_json:
                 print_json(each.model_dump(mode="json"))
             else:
                 name = f"{each.label} (for {each.instead_of})" if each.instead_of else each.label
                 print_row([each.kind, f"{each.time:%Y-%m-%d %H:%M}", name], [11, 16])
 
-    _on_shelves(store, namespace, show)
+    _on_partitions(store, namespace, show)
 
 
 @app.command()
@@ -53,7 +53,7 @@ def pin(
 @app.command()
 def unpin(name: str, store: options.RequiredStore, namespace: options.Namespace = "") -> None:
     """Undo a pin."""
-    was_pinned = _on_shelves(store, namespace, lambda shelves: shelves.unpin(name))
+    was_pinned = _on_partitions(store, namespace, lambda partitions: partitions.unpin(name))
     print_line(printable(f"{name} is no longer pinned." if was_pinned else f"{name} was not pinned."))
 
 
@@ -86,9 +86,8 @@ def clear(
     namespace: options.Namespace = "",
 ) -> None:
     """Forget every remembered image."""
-    print_line(
-        f"Removed {_on_shelves(store, namespace, lambda shelves: shelves.clear(everything=everything)):,} entries."
-    )
+    removed = _on_partitions(store, namespace, lambda partitions: partitions.clear(everything=everything))
+    print_line(f"Removed {removed:,} entries.")
 
 
 def _on_memory(store: str, namespace: str, model: str, work: Callable[[LabelMemory], Awaitable[T]]) -> T:
@@ -100,11 +99,11 @@ def _on_memory(store: str, namespace: str, model: str, work: Callable[[LabelMemo
     return anyio.run(run)
 
 
-def _on_shelves(store: str, namespace: str, work: Callable[[MemoryShelves], Awaitable[T]]) -> T:
+def _on_partitions(store: str, namespace: str, work: Callable[[MemoryPartitions], Awaitable[T]]) -> T:
     """For work that needs no model."""
 
     async def run() -> T:
         async with aclosing(await existing_store(store)) as opened:
-            return await work(MemoryShelves(opened, namespace))
+            return await work(MemoryPartitions(opened, namespace))
 
     return anyio.run(run)

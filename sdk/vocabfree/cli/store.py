@@ -11,7 +11,7 @@ from vocabfree.cli import options
 from vocabfree.cli.output import print_line, print_row, printable
 from vocabfree.errors import StoreError
 from vocabfree.progress import progress
-from vocabfree.stores.protocol import Shelf, Store
+from vocabfree.stores.protocol import Partition, Store
 from vocabfree.stores.resolve import open_store
 from vocabfree.tasks.copying import copy_store
 
@@ -19,7 +19,7 @@ app = typer.Typer(help="Inspect, copy and re-embed stores.", no_args_is_help=Tru
 
 
 async def _exists(store: Store) -> bool:
-    return await store.space() is not None or bool(await store.counts(Shelf("", "captions")))
+    return await store.space() is not None or bool(await store.counts(Partition("", "captions")))
 
 
 async def announce_new_store(location: str | None) -> None:
@@ -47,8 +47,8 @@ def info(store: options.RequiredStore) -> None:
             space = await opened.space()
             print_line(printable(f"Encoder: {space.model} ({space.identity})" if space else "Encoder: not recorded"))
             print_row(["namespace", "kind", "records"], [20, 12], bold=True)
-            for shelf in sorted(await opened.shelves()):
-                print_row([*shelf, f"{sum((await opened.counts(shelf)).values()):,}"], [20, 12])
+            for partition in sorted(await opened.shelves()):
+                print_row([*partition, f"{sum((await opened.counts(partition)).values()):,}"], [20, 12])
 
     anyio.run(run)
 

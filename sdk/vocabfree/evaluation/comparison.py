@@ -17,7 +17,7 @@ from vocabfree.settings import Granularity, Options
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.tasks.classifier import Classifier
 from vocabfree.tasks.collection import Glimpse, name_collection
-from vocabfree.tasks.memory_shelves import MemoryShelves
+from vocabfree.tasks.memory_partitions import MemoryPartitions
 from vocabfree.tasks.namer import Namer, Recipe
 
 CLOSEST_CAPTION = "closest caption"
@@ -73,7 +73,7 @@ async def _rows(
     async def fresh(recipe: Recipe) -> Namer:
         memory = InMemoryStore()
         await memory.bind(encoder.checkpoint.space)
-        return Namer(namer.engine, namer.store, MemoryShelves(memory, ""), namer.settings, recipe)
+        return Namer(namer.engine, namer.store, MemoryPartitions(memory, ""), namer.settings, recipe)
 
     async def one_by_one(recipe: Recipe) -> list[str]:
         own = await fresh(recipe)

@@ -21,7 +21,7 @@ from vocabfree.segmentation.drawing import Mask
 from vocabfree.segmentation.method import Method
 from vocabfree.segmentation.painting import Painting
 from vocabfree.segmentation.patches import Box, cut_boxes
-from vocabfree.stores.protocol import Shelf
+from vocabfree.stores.protocol import Partition
 from vocabfree.tasks.engine import Look, Seen
 from vocabfree.tasks.namer import Namer
 
@@ -138,7 +138,7 @@ def _whole(picture: Image.Image, size: tuple[int, int]) -> list[Pixels]:
 async def _cased_or_bank(namer: Namer) -> Namer:
     """CaSED needs captions. With none at all, the bank names the vectors, at the basic level unless asked otherwise."""
     settings = namer.settings
-    if not settings.bank or settings.domains or await namer.store.counts(Shelf(settings.namespace, "captions")):
+    if not settings.bank or settings.domains or await namer.store.counts(Partition(settings.namespace, "captions")):
         return namer
     basic = settings.overridden(granularity="basic" if settings.granularity == "auto" else None)
-    return Namer(namer.engine, namer.store, namer.shelves, basic, "default")
+    return Namer(namer.engine, namer.store, namer.partitions, basic, "default")

@@ -7,7 +7,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import StoreError
-from vocabfree.stores.protocol import SEARCHED_KINDS, Record, Shelf
+from vocabfree.stores.protocol import SEARCHED_KINDS, Partition, Record
 
 
 def check_limit(limit: int) -> None:
@@ -22,12 +22,12 @@ def check_vectors(vectors: Floats, shape: tuple[int, ...]) -> None:
         raise StoreError("A vector holds NaN or infinity. Check the encoder that made it.")
 
 
-def checked_payload(shelf: Shelf, record: Record, dimensions: int) -> str:
+def checked_payload(partition: Partition, record: Record, dimensions: int) -> str:
     """The record's payload as JSON, or a `StoreError` if the record breaks a rule of the protocol."""
     if record.vector is not None:
         check_vectors(record.vector, (dimensions,))
-    elif shelf.kind in SEARCHED_KINDS:
-        raise StoreError(f"Record {record.id} has no vector, and {shelf.kind} need one.")
+    elif partition.kind in SEARCHED_KINDS:
+        raise StoreError(f"Record {record.id} has no vector, and {partition.kind} need one.")
     try:
         uuid.UUID(record.id)
         return json.dumps(dict(record.payload))

@@ -1,4 +1,4 @@
-"""What the SDK asks of a store: shelves of records, found by id or by nearest vector.
+"""What the SDK asks of a store: partitions of records, found by id or by nearest vector.
 
 A store knows nothing of what captions or memories mean. One store object is used from several threads and event
 loops (asyncio and trio) at once, and never blocks a loop. Every failure is a `StoreError`.
@@ -24,8 +24,8 @@ def record_id(*parts: str) -> str:
     return str(uuid.uuid5(_ID_SPACE, json.dumps(parts)))
 
 
-class Shelf(NamedTuple):
-    """One tenant's records of one kind. No call ever sees or changes another shelf, even under equal ids."""
+class Partition(NamedTuple):
+    """One tenant's records of one kind. No call ever sees or changes another partition, even under equal ids."""
 
     namespace: str
     kind: Kind
@@ -78,33 +78,33 @@ class Store(Protocol):
     async def writable(self) -> bool:
         """False if writes would raise `ReadOnlyStoreError`."""
 
-    async def put(self, shelf: Shelf, records: Sequence[Record]) -> None:
+    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
         """Add records, replacing those of the same id."""
 
-    async def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
+    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
         """Those of the records that exist, by id."""
 
     async def search(
-        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None = None
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
     ) -> list[list[Hit]]:
         """For each row of `queries`, the `k` records of highest inner product, best first, with their vectors."""
 
     async def scan(
-        self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
+        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
         """One page of records with their vectors, in an order of the store's choosing."""
 
-    async def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
+    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
         """Remove records by id, and return how many there were."""
 
-    async def clear(self, shelf: Shelf, domains: Collection[str] | None = None) -> int:
+    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
         """Remove whole domains, and return how many records they had."""
 
-    async def counts(self, shelf: Shelf) -> dict[str, int]:
+    async def counts(self, partition: Partition) -> dict[str, int]:
         """The number of records in each domain that has any."""
 
-    async def shelves(self) -> list[Shelf]:
-        """Every shelf that has records."""
+    async def shelves(self) -> list[Partition]:
+        """Every partition that has records."""
 
     async def aclose(self) -> None:
         """Let go of files and connections. A later call opens them again."""
@@ -115,10 +115,12 @@ async def check_writable(store: Store) -> None:
         raise ReadOnlyStoreError("This store is read-only. Copy it with `vocabfree store copy`, and use that.")
 
 
-async def scan_all(store: Store, shelf: Shelf, domains: Collection[str] | None = None) -> AsyncIterator[list[Record]]:
-    """Every record of a shelf, a page at a time."""
-    page = await store.scan(shelf, domains)
+async def scan_all(
+    store: Store, partition: Partition, domains: Collection[str] | None = None
+) -> AsyncIterator[list[Record]]:
+    """Every record of a partition, a page at a time."""
+    page = await store.scan(partition, domains)
     yield page.records
     while page.cursor is not None:
-        page = await store.scan(shelf, domains, page.cursor)
+        page = await store.scan(partition, domains, page.cursor)
         yield page.records

@@ -19,7 +19,7 @@ from vocabfree.arrays import Floats
 from vocabfree.errors import MissingDependencyError, SettingsError, StoreError
 from vocabfree.runtime.process import lock_awaited_by_forks
 from vocabfree.stores.in_memory import InMemoryStore
-from vocabfree.stores.protocol import Hit, Page, Record, Shelf, Store, VectorSpace
+from vocabfree.stores.protocol import Hit, Page, Partition, Record, Store, VectorSpace
 
 T = TypeVar("T")
 
@@ -135,32 +135,32 @@ class _Handle:
     async def writable(self) -> bool:
         return await self._call(lambda store: store.writable())
 
-    async def put(self, shelf: Shelf, records: Sequence[Record]) -> None:
-        await self._call(lambda store: store.put(shelf, records))
+    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
+        await self._call(lambda store: store.put(partition, records))
 
-    async def get(self, shelf: Shelf, ids: Sequence[str]) -> dict[str, Record]:
-        return await self._call(lambda store: store.get(shelf, ids))
+    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+        return await self._call(lambda store: store.get(partition, ids))
 
     async def search(
-        self, shelf: Shelf, queries: Floats, k: int, domains: Collection[str] | None = None
+        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
     ) -> list[list[Hit]]:
-        return await self._call(lambda store: store.search(shelf, queries, k, domains))
+        return await self._call(lambda store: store.search(partition, queries, k, domains))
 
     async def scan(
-        self, shelf: Shelf, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
+        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
     ) -> Page:
-        return await self._call(lambda store: store.scan(shelf, domains, cursor, limit))
+        return await self._call(lambda store: store.scan(partition, domains, cursor, limit))
 
-    async def delete(self, shelf: Shelf, ids: Sequence[str]) -> int:
-        return await self._call(lambda store: store.delete(shelf, ids))
+    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
+        return await self._call(lambda store: store.delete(partition, ids))
 
-    async def clear(self, shelf: Shelf, domains: Collection[str] | None = None) -> int:
-        return await self._call(lambda store: store.clear(shelf, domains))
+    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
+        return await self._call(lambda store: store.clear(partition, domains))
 
-    async def counts(self, shelf: Shelf) -> dict[str, int]:
-        return await self._call(lambda store: store.counts(shelf))
+    async def counts(self, partition: Partition) -> dict[str, int]:
+        return await self._call(lambda store: store.counts(partition))
 
-    async def shelves(self) -> list[Shelf]:
+    async def shelves(self) -> list[Partition]:
         return await self._call(lambda store: store.shelves())
 
     async def aclose(self) -> None:

@@ -1,4 +1,4 @@
-"""One shelf's records in this process, searched exactly."""
+"""One partition's records in this process, searched exactly."""
 
 import heapq
 import json

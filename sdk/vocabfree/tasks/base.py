@@ -9,17 +9,17 @@ from weakref import WeakKeyDictionary
 
 from vocabfree.captions.caption import StoredCaption
 from vocabfree.captions.export import export_captions
-from vocabfree.captions.shelf import Captions, check_domains, list_captions, remove_captions
+from vocabfree.captions.partition import Captions, check_domains, list_captions, remove_captions
 from vocabfree.images.sources import ImageSource
 from vocabfree.runtime.loops import result_of
 from vocabfree.runtime.workers import loaded
 from vocabfree.settings import Settings
 from vocabfree.stores.in_memory import InMemoryStore
-from vocabfree.stores.protocol import Shelf, Store
+from vocabfree.stores.protocol import Partition, Store
 from vocabfree.stores.resolve import open_store
 from vocabfree.tasks.engine import Look, Seen, load_engine
 from vocabfree.tasks.memory import LabelMemory
-from vocabfree.tasks.memory_shelves import MemoryShelves
+from vocabfree.tasks.memory_partitions import MemoryPartitions
 from vocabfree.tasks.namer import Namer, Recipe
 from vocabfree.tasks.stream import Images, Stream
 
@@ -35,7 +35,7 @@ class Task(ABC, Generic[S, K, R]):
 
     def __init__(self, settings: S, store: str | os.PathLike[str] | Store | None, recipe: Recipe = "default") -> None:
         self._settings, self._store, self._recipe = settings, open_store(store), recipe
-        self._shelves: MemoryShelves | None = None
+        self._partitions: MemoryPartitions | None = None
 
     @property
     def memory(self) -> LabelMemory:
@@ -66,7 +66,7 @@ class Task(ABC, Generic[S, K, R]):
 
     async def domains(self) -> dict[str, int]:
         """The number of captions in each domain."""
-        return await self._store.counts(Shelf(self._settings.namespace, "captions"))
+        return await self._store.counts(Partition(self._settings.namespace, "captions"))
 
     async def prepare(self) -> None:
         """Fetch, build and load whatever this object may need, so that later calls wait for none of it."""
@@ -116,12 +116,12 @@ class Task(ABC, Generic[S, K, R]):
 
     async def _namer(self) -> Namer:
         engine = await loaded(load_engine, self._settings.model, self._settings.device)
-        if self._shelves is None:
+        if self._partitions is None:
             space = engine.encoder.checkpoint.space
             await self._store.bind(space)
             local = None
             if not await self._store.writable():
                 local = _beside_read_only.setdefault(self._store, InMemoryStore())
                 await local.bind(space)
-            self._shelves = MemoryShelves(self._store, self._settings.namespace, local)
-        return Namer(engine, self._store, self._shelves, self._settings, self._recipe)
+            self._partitions = MemoryPartitions(self._store, self._settings.namespace, local)
+        return Namer(engine, self._store, self._partitions, self._settings, self._recipe)

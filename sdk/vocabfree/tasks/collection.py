@@ -14,7 +14,7 @@ from vocabfree.results import Classification, Evidence
 from vocabfree.runtime.workers import in_thread
 from vocabfree.stores.protocol import Record
 from vocabfree.tasks.engine import Seen
-from vocabfree.tasks.memory_shelves import new_memory
+from vocabfree.tasks.memory_partitions import new_memory
 from vocabfree.tasks.namer import Namer
 
 _NAMES_AN_IMAGE = 16

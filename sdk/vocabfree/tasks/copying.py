@@ -10,11 +10,11 @@ from vocabfree.encoder.checkpoint import locate
 from vocabfree.errors import SettingsError
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.settings import Settings
-from vocabfree.stores.protocol import Record, Shelf, Store, record_id, scan_all
+from vocabfree.stores.protocol import Partition, Record, Store, record_id, scan_all
 from vocabfree.stores.resolve import open_store
 from vocabfree.stores.revisions import revise
 from vocabfree.tasks.engine import load_engine
-from vocabfree.tasks.memory_shelves import MemoryShelves
+from vocabfree.tasks.memory_partitions import MemoryPartitions
 from vocabfree.tasks.namer import Namer
 
 
@@ -48,23 +48,23 @@ async def copy_store(
     re_embedding = held is None or held.identity != space.identity
     origin = record_id(getattr(source, "location", str(id(source))))[:8]
     copied = left_behind = removed = 0
-    for shelf in dict.fromkeys([*await source.shelves(), *await target.shelves()]):
-        if re_embedding and shelf.kind in ("memories", "corrections"):
-            left_behind += sum((await source.counts(shelf)).values())
-        elif shelf.kind != "revisions" and not (re_embedding and shelf.kind == "names"):
-            removed += await _remove_stale_copies(source, target, shelf, origin)
-            async for page in scan_all(source, shelf):
-                present = await target.get(shelf, [record.id for record in page])
+    for partition in dict.fromkeys([*await source.shelves(), *await target.shelves()]):
+        if re_embedding and partition.kind in ("memories", "corrections"):
+            left_behind += sum((await source.counts(partition)).values())
+        elif partition.kind != "revisions" and not (re_embedding and partition.kind == "names"):
+            removed += await _remove_stale_copies(source, target, partition, origin)
+            async for page in scan_all(source, partition):
+                present = await target.get(partition, [record.id for record in page])
                 new = [replace(r, payload={**r.payload, "origin": origin}) for r in page if _is_newer(r, present)]
-                if model and re_embedding and shelf.kind == "captions":
-                    await (await _corpus(target, shelf.namespace, model, device)).put(new)
+                if model and re_embedding and partition.kind == "captions":
+                    await (await _corpus(target, partition.namespace, model, device)).put(new)
                 else:
-                    await target.put(shelf, new)
+                    await target.put(partition, new)
                 copied += len(new)
                 if on_progress:
                     on_progress(len(page))
-            if shelf.kind == "captions":
-                await revise(target, shelf)
+            if partition.kind == "captions":
+                await revise(target, partition)
     return Copied(copied, left_behind, removed)
 
 
@@ -73,15 +73,15 @@ def _is_newer(record: Record, present: dict[str, Record]) -> bool:
     return held is None or bool(record.payload.get("time", 0) > held.payload.get("time", 0))
 
 
-async def _remove_stale_copies(source: Store, target: Store, shelf: Shelf, origin: str) -> int:
+async def _remove_stale_copies(source: Store, target: Store, partition: Partition, origin: str) -> int:
     """Those that an earlier copy from this source made, and that the source has lost since."""
     stale = []
-    async for page in scan_all(target, shelf):
+    async for page in scan_all(target, partition):
         copies = [record.id for record in page if record.payload.get("origin") == origin]
-        stale += set(copies) - (await source.get(shelf, copies)).keys()
-    return await target.delete(shelf, stale)
+        stale += set(copies) - (await source.get(partition, copies)).keys()
+    return await target.delete(partition, stale)
 
 
 async def _corpus(store: Store, namespace: str, model: str, device: str | None) -> Corpus:
     engine = await loaded(load_engine, model, device)
-    return Namer(engine, store, MemoryShelves(store, namespace), Settings(namespace=namespace), "default").corpus
+    return Namer(engine, store, MemoryPartitions(store, namespace), Settings(namespace=namespace), "default").corpus

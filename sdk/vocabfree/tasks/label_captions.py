@@ -4,7 +4,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats, unit
 from vocabfree.labels import label_key
-from vocabfree.stores.protocol import Record, Shelf, scan_all
+from vocabfree.stores.protocol import Partition, Record, scan_all
 from vocabfree.tagging.prepared import Summaries
 from vocabfree.tasks.namer import Namer
 
@@ -17,7 +17,7 @@ _MENTIONS_WEIGHT = 0.15  # those whose text names it
 
 
 async def caption_count(namer: Namer) -> int:
-    counts, domains = await namer.store.counts(_shelf(namer)), namer.settings.domains
+    counts, domains = await namer.store.counts(_partition(namer)), namer.settings.domains
     return sum(count for domain, count in counts.items() if domains is None or domain in domains)
 
 
@@ -35,12 +35,12 @@ async def with_captions(namer: Namer, summaries: Summaries, count: int) -> Summa
                 kept[record.id] = np.array(record.vector, np.float32)
 
     if count <= _MOST_SCANNED:
-        async for page in scan_all(namer.store, _shelf(namer), namer.settings.domains):
+        async for page in scan_all(namer.store, _partition(namer), namer.settings.domains):
             for record in page:
                 keep(record)
     else:
         for queries in np.split(summaries.vectors, range(_QUERIES, len(labels), _QUERIES)):
-            for hits in await namer.store.search(_shelf(namer), queries, _A_LABEL, namer.settings.domains):
+            for hits in await namer.store.search(_partition(namer), queries, _A_LABEL, namer.settings.domains):
                 for hit in hits:
                     keep(hit.record)
     vectors = summaries.vectors.copy()
@@ -58,5 +58,5 @@ def _mean(captions: dict[str, Floats]) -> Floats:
     return np.asarray(np.mean(list(captions.values()), axis=0), np.float32)
 
 
-def _shelf(namer: Namer) -> Shelf:
-    return Shelf(namer.settings.namespace, "captions")
+def _partition(namer: Namer) -> Partition:
+    return Partition(namer.settings.namespace, "captions")

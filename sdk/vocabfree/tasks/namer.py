@@ -23,7 +23,7 @@ from vocabfree.runtime.workers import in_thread
 from vocabfree.settings import Settings
 from vocabfree.stores.protocol import Kind, Record, Store
 from vocabfree.tasks.engine import Engine
-from vocabfree.tasks.memory_shelves import MemoryShelves, as_memory, nearest_first, new_memory
+from vocabfree.tasks.memory_partitions import MemoryPartitions, as_memory, nearest_first, new_memory
 
 Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
 Prints: TypeAlias = Sequence[str]  # the images' fingerprints, if they are whole images
@@ -37,8 +37,8 @@ _TEMPLATES: dict[Recipe, tuple[str, ...]] = {
 
 
 class Namer:
-    def __init__(self, engine: Engine, store: Store, shelves: MemoryShelves, settings: Settings, recipe: Recipe):
-        self.engine, self.store, self.shelves, self.settings = engine, store, shelves, settings
+    def __init__(self, engine: Engine, store: Store, partitions: MemoryPartitions, settings: Settings, recipe: Recipe):
+        self.engine, self.store, self.partitions, self.settings = engine, store, partitions, settings
         self._is_paper = recipe != "default"
         identity, templates = engine.encoder.checkpoint.identity, settings.templates or _TEMPLATES[recipe]
         # Most names in captions are in the bank, whose vectors cost nothing where it ships embedded.
@@ -62,7 +62,7 @@ class Namer:
         return decisions
 
     async def near(self, kind: Kind, images: Floats, prints: Prints = ()) -> list[list[Memory]]:
-        found = await self.shelves.near(kind, images) if self.settings.memory else [[] for _ in images]
+        found = await self.partitions.near(kind, images) if self.settings.memory else [[] for _ in images]
         if kind == "memories":
             return [[each for each in near if each.scope == self.settings.scope] for near in found]
         allowed = await self._allowed({each.name for near in found for each in near})
@@ -74,7 +74,7 @@ class Namer:
     async def remember(self, records: Sequence[Record]) -> None:
         if records and self.settings.memory:
             try:
-                await self.shelves.remember(records, self.settings.memory_size)
+                await self.partitions.remember(records, self.settings.memory_size)
             except StoreError as error:  # remembering is a side effect, and must not cost the answer
                 _warn_once(f"Images are being named but not remembered. {error}")
 
@@ -98,7 +98,7 @@ class Namer:
         return _excluded_keys(self.settings.exclude, await self.engine.bank() if self.settings.bank else None)
 
     async def pins(self, names: set[str]) -> dict[str, str]:
-        pins = await self.shelves.pins(names) if self.settings.memory else {}
+        pins = await self.partitions.pins(names) if self.settings.memory else {}
         allowed = await self._allowed(set(pins.values()))
         return {name: preferred for name, preferred in pins.items() if preferred in allowed}
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.bank.concepts import name_key
-from vocabfree.captions.shelf import check_domains
+from vocabfree.captions.partition import check_domains
 from vocabfree.errors import ImageError, SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels, label_key
@@ -18,7 +18,7 @@ from vocabfree.runtime.loops import result_of
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.segmentation.drawing import PICTURE_SIDE, reduced
 from vocabfree.settings import Granularity, Options
-from vocabfree.stores.protocol import Shelf, VectorSpace
+from vocabfree.stores.protocol import Partition, VectorSpace
 from vocabfree.stores.revisions import revision
 from vocabfree.tagging.class_vectors import Integration
 from vocabfree.tagging.descriptions import Kind
@@ -172,7 +172,7 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
             if described is None or described[1].prepared is not prepared:
                 described = self._described = "", await ready(encoder, self._settings, prepared)
             return described[1]
-        latest = await revision(self._store, Shelf(self._settings.namespace, "captions"))
+        latest = await revision(self._store, Partition(self._settings.namespace, "captions"))
         if described is None or described[0] != latest:
             await check_domains(self._store, self._settings.namespace, self._settings.domains)
             captions = await caption_count(namer) if "captions" in self._settings.kinds else 0

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.errors import CaptionError, SettingsError
-from vocabfree.stores.protocol import Record, Shelf, Store, record_id, scan_all
+from vocabfree.stores.protocol import Partition, Record, Store, record_id, scan_all
 from vocabfree.stores.revisions import domain_sizes, revise
 from vocabfree.tables import NOT_TEXT
 
@@ -33,10 +33,10 @@ def checked_domain(domain: str) -> str:
 
 async def check_domains(store: Store, namespace: str, domains: Collection[str] | None) -> None:
     """A mistyped domain must not pass for an empty one."""
-    shelf = Shelf(namespace, "captions")
-    if not domains or set(domains) <= (await domain_sizes(store, shelf)).keys():
+    partition = Partition(namespace, "captions")
+    if not domains or set(domains) <= (await domain_sizes(store, partition)).keys():
         return
-    known = await store.counts(shelf)
+    known = await store.counts(partition)
     if unknown := [domain for domain in domains if domain not in known]:
         choices = f"The domains are {', '.join(map(repr, sorted(known)))}" if known else "This namespace has none"
         raise SettingsError(f"There is no domain {unknown[0]!r}. {choices}.")
@@ -89,7 +89,7 @@ def _trimmed(caption: str | Caption) -> Caption:
 
 async def list_captions(store: Store, namespace: str, domains: Collection[str] | None) -> AsyncIterator[StoredCaption]:
     await check_domains(store, namespace, domains)
-    async for page in scan_all(store, Shelf(namespace, "captions"), domains):
+    async for page in scan_all(store, Partition(namespace, "captions"), domains):
         for record in page:
             yield stored_caption(record)
 
@@ -99,10 +99,10 @@ def stored_caption(record: Record) -> StoredCaption:
 
 
 async def remove_captions(store: Store, namespace: str, captions: Captions | None, domain: str | None) -> int:
-    shelf = Shelf(namespace, "captions")
+    partition = Partition(namespace, "captions")
     await check_domains(store, namespace, None if domain is None else [domain])
     if captions is not None:
-        every, removed = list(await store.counts(shelf)), 0
+        every, removed = list(await store.counts(partition)), 0
         async for chunk in chunks(captions, _trimmed):
             for name in every if domain is None else [domain]:
                 ids = [caption_id(each, name) for each in chunk if domain or own_domain(each) in (None, name)]
@@ -110,19 +110,19 @@ async def remove_captions(store: Store, namespace: str, captions: Captions | Non
         return removed
     if domain is None:
         raise SettingsError("Say what to remove: some captions, a domain, or both.")
-    removed = await store.clear(shelf, [domain])
-    await store.clear(Shelf(namespace, "names"), [domain])
-    await _forget_named_by(store, shelf, domain)
+    removed = await store.clear(partition, [domain])
+    await store.clear(Partition(namespace, "names"), [domain])
+    await _forget_named_by(store, partition, domain)
     return removed
 
 
 async def delete_captions(store: Store, namespace: str, domain: str, ids: list[str]) -> int:
-    shelf = Shelf(namespace, "captions")
-    if removed := await store.delete(shelf, ids):
-        await _forget_named_by(store, shelf, domain)
+    partition = Partition(namespace, "captions")
+    if removed := await store.delete(partition, ids):
+        await _forget_named_by(store, partition, domain)
     return removed
 
 
-async def _forget_named_by(store: Store, shelf: Shelf, domain: str) -> None:
-    await revise(store, shelf)
-    await store.clear(Shelf(shelf.namespace, "memories"), [domain])
+async def _forget_named_by(store: Store, partition: Partition, domain: str) -> None:
+    await revise(store, partition)
+    await store.clear(Partition(partition.namespace, "memories"), [domain])

@@ -13,7 +13,7 @@ from vocabfree.naming.pool import Name, Pool
 from vocabfree.naming.recall import Memory, shares_to_keep
 from vocabfree.results import Frozen
 from vocabfree.runtime.workers import in_thread
-from vocabfree.stores.protocol import Kind, Record, Shelf, Store, check_writable, record_id, scan_all
+from vocabfree.stores.protocol import Kind, Partition, Record, Store, check_writable, record_id, scan_all
 
 _WAYS = 8
 _NEIGHBOURS = 16
@@ -28,7 +28,7 @@ class MemoryEntry(Frozen):
     time: datetime
 
 
-class MemoryShelves:
+class MemoryPartitions:
     """Beside a read-only store, images are remembered in `local`. Users' own changes never go there."""
 
     def __init__(self, store: Store, namespace: str, local: Store | None = None) -> None:
@@ -39,35 +39,35 @@ class MemoryShelves:
         """The entries nearest to each image, best first."""
         found: list[list[Memory]] = [[] for _ in images]
         for store in self._stores:
-            for near, hits in zip(found, await store.search(self._shelf(kind), images, _NEIGHBOURS), strict=True):
+            for near, hits in zip(found, await store.search(self._partition(kind), images, _NEIGHBOURS), strict=True):
                 near += [as_memory(hit.record, hit.similarity) for hit in hits]
         return list(map(nearest_first, found))
 
     async def remember(self, records: Sequence[Record], size: int) -> None:
         """A record with no id takes the oldest of the few slots that its vector hashes to.
 
-        That bounds the shelf with no count, no scan and no lock between the processes that share it.
+        That bounds the partition with no count, no scan and no lock between the processes that share it.
         """
         choices = [[record.id] if record.id else _slots(record, size) for record in records]
-        held = await self._stores[0].get(self._shelf("memories"), list({slot for each in choices for slot in each}))
+        held = await self._stores[0].get(self._partition("memories"), list({slot for each in choices for slot in each}))
         placed = {}
         for record, slots in zip(records, choices, strict=True):
             slot = min(slots, key=lambda slot: held[slot].payload["time"] if slot in held else 0)
             held[slot] = placed[slot] = Record(slot, record.vector, record.payload, record.domain)
-        await self._stores[0].put(self._shelf("memories"), list(placed.values()))
+        await self._stores[0].put(self._partition("memories"), list(placed.values()))
 
     async def put(self, kind: Kind, records: Sequence[Record]) -> None:
         await check_writable(self._store)
-        await self._store.put(self._shelf(kind), records)
+        await self._store.put(self._partition(kind), records)
 
     async def delete(self, kind: Kind, ids: Sequence[str]) -> int:
         await check_writable(self._store)
-        return await self._store.delete(self._shelf(kind), ids)
+        return await self._store.delete(self._partition(kind), ids)
 
     async def pins(self, names: Collection[str]) -> dict[str, str]:
         """The preferred name for each of these that has one."""
         ids = {name: record_id(name_key(name)) for name in names}
-        found = await self._store.get(self._shelf("pins"), list(set(ids.values())))
+        found = await self._store.get(self._partition("pins"), list(set(ids.values())))
         return {name: found[each].payload["name"] for name, each in ids.items() if each in found}
 
     async def pin(self, name: str, instead_of: Collection[str] | str) -> list[str]:
@@ -79,13 +79,13 @@ class MemoryShelves:
         return [record.payload["instead_of"] for record in records.values()]
 
     async def unpin(self, name: str) -> int:
-        pins = [record async for page in scan_all(self._store, self._shelf("pins")) for record in page]
+        pins = [record async for page in scan_all(self._store, self._partition("pins")) for record in page]
         return await self.delete("pins", [pin.id for pin in pins if name_key(pin.payload["name"]) == name_key(name)])
 
     async def entries(self) -> AsyncIterator[MemoryEntry]:
         for kind in ("pins", "corrections", "memories"):
             for store in self._stores:
-                async for page in scan_all(store, self._shelf(kind)):
+                async for page in scan_all(store, self._partition(kind)):
                     for each in (as_memory(record, 1) for record in page):
                         when = datetime.fromtimestamp(each.time, UTC)
                         yield MemoryEntry(kind=kind, label=each.name, instead_of=each.instead_of, time=when)
@@ -93,10 +93,10 @@ class MemoryShelves:
     async def clear(self, *, everything: bool) -> int:
         kinds: list[Kind] = ["memories", "corrections", "pins"] if everything else ["memories"]
         await check_writable(self._store)
-        return sum([await self._store.clear(self._shelf(kind)) for kind in kinds])
+        return sum([await self._store.clear(self._partition(kind)) for kind in kinds])
 
-    def _shelf(self, kind: Kind) -> Shelf:
-        return Shelf(self._namespace, kind)
+    def _partition(self, kind: Kind) -> Partition:
+        return Partition(self._namespace, kind)
 
 
 def entry(name: str, instead_of: str | None = None, shares: Mapping[str, float] | None = None) -> dict[str, object]:
