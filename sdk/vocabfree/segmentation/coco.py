@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from pycocotools import mask as rle
 
 from vocabfree.segmentation.results import Segmentation
 
@@ -22,10 +22,10 @@ class CocoExport:
         self._images.append({"id": image_id, "file_name": result.source or "", "width": width, "height": height})
         for label in result.labels:
             self._categories.setdefault(label, len(self._categories) + 1)
-        by_column = result.mask.ravel(order="F")
+        by_column = np.asfortranarray(result.mask)
         for region in result.regions:
             left, top, right, bottom = region.box
-            counts = _compressed(_run_lengths(by_column == region.index))
+            counts = rle.encode((by_column == region.index).view(np.uint8))["counts"].decode()
             self._annotations.append(
                 {
                     "id": len(self._annotations) + 1,
@@ -47,22 +47,3 @@ class CocoExport:
             "categories": [{"id": number, "name": name} for name, number in self._categories.items()],
             "annotations": list(self._annotations),
         }
-
-
-def _run_lengths(inside: NDArray[np.bool_]) -> list[int]:
-    """The first run is of pixels outside, and may be empty."""
-    changes = np.flatnonzero(np.diff(inside, prepend=False))
-    lengths: list[int] = np.diff(changes, prepend=0, append=len(inside)).tolist()
-    return lengths
-
-
-def _compressed(lengths: list[int]) -> str:
-    """COCO's text form: signed numbers in groups of five bits. From the fourth on, each is a difference."""
-    characters = bytearray()
-    for place, length in enumerate(lengths):
-        number = length - lengths[place - 2] if place > 2 else length
-        while not -16 <= number < 16:
-            characters.append(48 + (number & 31 | 32))
-            number >>= 5
-        characters.append(48 + (number & 31))
-    return characters.decode()
