@@ -44,6 +44,7 @@ KNOWN = {name.casefold(): name for name in [*SPELLINGS, "black and white", "shoe
         ("<PERSON> with a cat https://example.org/dog.png", ["cat"]),
         ("Stock Photo of a picture frame", ["picture frame"]),
         ("leaves", ["leaf"]),
+        ("two crosses and some quiches", ["cross", "quiche"]),
         ("two zorblaxes", ["zorblax"]),
         *((text, []) for text in ["", " ", "red", "two", "it", "cute", "photo", "42", "!!!"]),
     ],
