@@ -8,8 +8,7 @@ from PIL import ExifTags, Image, ImageCms, ImageFile
 from images.pictures import WRITABLE, distance, pixels, saved, scene
 from vocabfree.errors import ImageError
 from vocabfree.images.decode import decode
-from vocabfree.images.jpeg import _segments
-from vocabfree.images.progressive import coarse_scans
+from vocabfree.images.jpeg import coarse_scans
 from vocabfree.images.sources import find_images
 
 # How a camera held each way stores an upright scene.
@@ -173,7 +172,7 @@ def test_a_big_progressive_jpeg_is_read_from_its_coarse_scans(monkeypatch, mode,
     data = saved(picture, "JPEG", progressive=True, quality=90, **options)
     assert distance(pixels(data, at_least=64), pixels(saved(picture, "JPEG", quality=90), at_least=64)) < 1.5
 
-    assert len(coarse_scans(data, _segments(data))) < len(data) / 10
+    assert len(coarse_scans(data)) < len(data) / 10
 
     monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
     with pytest.raises(ImageError, match="truncated"):

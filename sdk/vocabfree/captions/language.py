@@ -3,10 +3,9 @@
 import hashlib
 import io
 import os
-import threading
 import time
 import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, cast
 
 from vocabfree.errors import MissingDependencyError, ModelError
 from vocabfree.runtime.cache import cached_folder
-from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.process import process_lock
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -31,15 +30,9 @@ MAX_SECONDS = 300.0
 MAX_SILENCE_SECONDS = 20.0
 
 
-@once_per_process
-def _lock() -> threading.Lock:
-    """A forked child needs its own, since the thread that held its parent's was not copied."""
-    return threading.Lock()
-
-
 def tag(texts: Sequence[str]) -> list["Doc"]:
     """The texts with parts of speech and lemmas. Calls take turns, as spaCy's vocabulary changes while it works."""
-    with _lock():
+    with process_lock(MODEL):
         return list(_language().pipe(texts, batch_size=128))
 
 
@@ -55,7 +48,7 @@ class Lexicon:
 
 @cache
 def lexicon() -> Lexicon:
-    with _lock():
+    with process_lock(MODEL):
         tables = cast("Lemmatizer", _language().get_pipe("lemmatizer")).lookups
     index = tables.get_table("lemma_index")
     return Lexicon(
@@ -98,31 +91,24 @@ def _fetch(folder: Path) -> None:
     mirror = os.environ.get("VOCABFREE_SPACY_URL")
     # A mirror's address may hold a password, so neither it nor the errors that quote it are shown.
     origin = "VOCABFREE_SPACY_URL" if mirror else URL
+    wheel, deadline = bytearray(), time.monotonic() + MAX_SECONDS
     try:
-        wheel = b"".join(_download(mirror or URL, origin))
+        with requests.get(mirror or URL, stream=True, timeout=MAX_SILENCE_SECONDS) as response:
+            if not response.ok:
+                raise _missing(f"{origin} answered with status {response.status_code}")
+            # read1 returns what has arrived, so a server that trickles cannot outlast the deadline.
+            while chunk := response.raw.read1(2**16, decode_content=True):
+                wheel += chunk
+                if len(wheel) > MAX_BYTES:
+                    raise _missing(f"the file at {origin} is larger than {MAX_BYTES:,} bytes")
+                if time.monotonic() > deadline:
+                    raise _missing(f"fetching it from {origin} took more than {MAX_SECONDS:g} seconds")
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise _missing(f"fetching it from {origin} failed ({type(error).__name__})") from None
     if hashlib.sha256(wheel).hexdigest() != SHA256:
         raise _missing(f"the file at {origin} is not the official {RELEASE} wheel (its SHA-256 differs)")
     with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
         archive.extractall(folder, [name for name in archive.namelist() if name.startswith(f"{MODEL}/{RELEASE}/")])
-
-
-def _download(url: str, origin: str) -> Iterator[bytes]:
-    import requests
-
-    deadline, size = time.monotonic() + MAX_SECONDS, 0
-    with requests.get(url, stream=True, timeout=MAX_SILENCE_SECONDS) as response:
-        if not response.ok:
-            raise _missing(f"{origin} answered with status {response.status_code}")
-        # read1 returns what has arrived, so a server that trickles cannot outlast the deadline.
-        while chunk := response.raw.read1(2**16, decode_content=True):
-            size += len(chunk)
-            if size > MAX_BYTES:
-                raise _missing(f"the file at {origin} is larger than {MAX_BYTES:,} bytes")
-            if time.monotonic() > deadline:
-                raise _missing(f"fetching it from {origin} took more than {MAX_SECONDS:g} seconds")
-            yield chunk
 
 
 def _missing(reason: str) -> MissingDependencyError:

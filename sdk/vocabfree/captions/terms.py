@@ -79,8 +79,6 @@ def _are_one_word(left: str, right: str) -> bool:
 
 
 def _word(parts: list["Token"], typed: str, caption: "Span") -> Term:
-    if len(parts) > 1 and parts[-1].text == "-":
-        parts = parts[:-1]
     last = parts[-1]
     start, end = parts[0].idx - caption.start_char, last.idx + len(last) - caption.start_char
     text = spelling(parts, typed[start:end], caption)

@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 from vocabfree.captions.caption import Caption
 from vocabfree.captions.read import EXPORT_COLUMNS
@@ -29,18 +29,13 @@ from vocabfree.tables import (
 Rows = Iterator[tuple[str, str | None, str]]
 
 
-class _Format(NamedTuple):
-    write: Callable[[BinaryIO, Rows], None]
-    is_export: Callable[[PathLike], bool]
-
-
 def write_captions(path: PathLike, rows: Iterable[tuple[Caption, str]]) -> int:
     """Write captions with their domains, and count them. The file appears whole, and replaces only an export."""
-    form = _FORMATS.get(extension(path))
-    if form is None:
+    if extension(path) not in _FORMATS:
         raise CaptionError(
             f"Cannot tell the format of {path}. Its name must end in {', '.join(_FORMATS)}, with or without .gz."
         )
+    write, is_own = _FORMATS[extension(path)]
     count = 0
 
     def counted() -> Rows:
@@ -51,7 +46,7 @@ def write_captions(path: PathLike, rows: Iterable[tuple[Caption, str]]) -> int:
 
     def is_export(_: Path) -> bool:
         try:
-            return form.is_export(path)  # a link's own name tells the format
+            return is_own(path)  # a link's own name tells the format
         except (CaptionError, ValueError, RecursionError):
             return False
 
@@ -60,7 +55,7 @@ def write_captions(path: PathLike, rows: Iterable[tuple[Caption, str]]) -> int:
             replacing_own(path, "earlier export", is_export, is_empty=lambda: not count) as file,
             gzip.GzipFile("", "wb", fileobj=file, mtime=0) if is_gzip(path) else nullcontext(file) as target,
         ):
-            form.write(cast(BinaryIO, target), counted())
+            write(cast(BinaryIO, target), counted())
     except OSError as error:
         raise CaptionError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error
     return count
@@ -114,10 +109,11 @@ def _is_parquet(path: PathLike) -> bool:
     return tuple(schema.names) == EXPORT_COLUMNS and not schema.metadata  # pandas and Spark sign their files
 
 
-_FORMATS = {
-    ".csv": _Format(partial(_write_table, delimiter=","), partial(_is_table, delimiter=",")),
-    ".tsv": _Format(partial(_write_table, delimiter="\t"), partial(_is_table, delimiter="\t")),
-    ".jsonl": _Format(_write_json_lines, _is_json_lines),
-    ".ndjson": _Format(_write_json_lines, _is_json_lines),
-    ".parquet": _Format(_write_parquet, _is_parquet),
+# How each format is written, and how a file that was written so is recognised.
+_FORMATS: dict[str, tuple[Callable[[BinaryIO, Rows], None], Callable[[PathLike], bool]]] = {
+    ".csv": (partial(_write_table, delimiter=","), partial(_is_table, delimiter=",")),
+    ".tsv": (partial(_write_table, delimiter="\t"), partial(_is_table, delimiter="\t")),
+    ".jsonl": (_write_json_lines, _is_json_lines),
+    ".ndjson": (_write_json_lines, _is_json_lines),
+    ".parquet": (_write_parquet, _is_parquet),
 }

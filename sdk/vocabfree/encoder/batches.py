@@ -29,17 +29,14 @@ class Batches:
             try:
                 results.append(work(batch))
             except RuntimeError as error:
-                self._shrink_or_raise(error, len(batch))
+                if not any(sign in str(error) for sign in _OUT_OF_MEMORY):
+                    raise ModelError(f"The model failed on {self._device}: {error}") from error
+                if len(batch) == 1:
+                    raise ModelError(f"{self._device} is out of memory. Free some, or pass device='cpu'.") from error
+                self.size, self._successes = len(batch) // 2, 0
                 continue  # the error's frames hold the failed batch's memory, so the next try is made outside it
             rows = rows[len(batch) :]
             self._successes += len(batch) == self.size
             if self._successes == _BATCHES_BEFORE_GROWING:
                 self.size, self._successes = min(2 * self.size, self._largest), 0
         return results
-
-    def _shrink_or_raise(self, error: RuntimeError, failed_size: int) -> None:
-        if not any(sign in str(error) for sign in _OUT_OF_MEMORY):
-            raise ModelError(f"The model failed on {self._device}: {error}") from error
-        if failed_size == 1:
-            raise ModelError(f"{self._device} is out of memory. Free some, or pass device='cpu'.") from error
-        self.size, self._successes = failed_size // 2, 0

@@ -1,6 +1,8 @@
 """How well freely chosen names match one true label an image."""
 
 from collections import Counter, defaultdict
+from functools import reduce
+from operator import ior
 from typing import Literal, TypeAlias, get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -56,10 +58,14 @@ class ClassificationMetrics:
             similarities = self._similarity(list(names), [label])[:, 0].tolist()
             similarity += sum(count * value for count, value in zip(names.values(), similarities, strict=True))
             word_overlap += sum(count * _word_iou(name, label) for name, count in names.items())
-        match = _match_one_to_one if self._matching == "one-to-one" else _match_many_to_one
+        clusters = list(self._names_by_label.values())
+        if self._matching == "one-to-one":
+            matched = _match_one_to_one(clusters)
+        else:  # the union of counters keeps each name's largest count
+            matched = reduce(ior, clusters, Counter[str]()).total()
         return ClassificationScores(
             images=images,
-            cluster_accuracy=100 * match(list(self._names_by_label.values())) / images,
+            cluster_accuracy=100 * matched / images,
             semantic_iou=100 * word_overlap / images,
             semantic_similarity=100 * similarity / images,
         )
@@ -72,14 +78,6 @@ def _word_iou(name: str, label: str) -> float:
 
 def _words(name: str) -> set[str]:
     return {"".join(filter(str.isalnum, word)) for word in name.split()} - {""}
-
-
-def _match_many_to_one(names_by_label: list[Counter[str]]) -> int:
-    largest_share: dict[str, int] = {}
-    for names in names_by_label:
-        for name, count in names.items():
-            largest_share[name] = max(count, largest_share.get(name, 0))
-    return sum(largest_share.values())
 
 
 def _match_one_to_one(names_by_label: list[Counter[str]]) -> int:

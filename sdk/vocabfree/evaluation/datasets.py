@@ -1,7 +1,6 @@
 """Reading labelled folders. Each reader checks the whole folder first, so that a long run does not fail late."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -126,7 +125,9 @@ def _read_labels(root: Path, column: str) -> dict[Path, str]:
     table = root / "labels.csv"
     labels: dict[Path, str] = {}
     for row in read_table(table, required=["file", column]):
-        path = next((path for path in _places(root, row["file"]) if os.path.isfile(path)), None)  # noqa: PTH113
+        spellings = row["file"], row["file"].replace("\\", "/")  # the table may have been written on Windows
+        places = (folder / spelling for spelling in spellings for folder in (root, root / "images"))
+        path = next(filter(os.path.isfile, places), None)
         if path is None:
             raise CaptionError(f"{table} lists '{row['file']}', which is no file in {root} or in {root / 'images'}.")
         if plain(labels.setdefault(path, row[column])) != plain(row[column]):
@@ -136,12 +137,6 @@ def _read_labels(root: Path, column: str) -> dict[Path, str]:
     if not labels:
         raise CaptionError(f"{table} lists no images; add a row for each.")
     return labels
-
-
-def _places(root: Path, file: str) -> Iterator[Path]:
-    for spelling in (file, file.replace("\\", "/")):  # the table may have been written on Windows
-        yield root / spelling
-        yield root / "images" / spelling
 
 
 def _read_class_folders(root: Path) -> tuple[LabelledImage, ...]:

@@ -54,7 +54,8 @@ class SegmentationMetrics:
         self._background = background
         self._similarity = similarity or SentenceSimilarity()
         self._images = 0
-        self._hard, self._nearest, self._overlap = (_Agreement(len(self._classes)) for _ in range(3))
+        # Pixels rightly and wrongly given to each class, with a row for the hard, nearest and overlap renamings.
+        self._hits, self._false_alarms = np.zeros((2, 3, len(self._classes)))
         self._area, self._soft_hits, self._soft_recalls, self._appearances = np.zeros((4, len(self._classes)))
 
     def add(self, *, mask: ArrayLike, labels: Sequence[str], truth: ArrayLike) -> None:
@@ -75,13 +76,14 @@ class SegmentationMetrics:
         def mean_ratio(parts: NDArray[np.float64], wholes: NDArray[np.float64]) -> float:
             return 100 * float(np.mean(parts[occurring] / wholes[occurring]))
 
+        hits, unions = self._hits, self._area + self._false_alarms
         return SegmentationScores(
             images=self._images,
-            hard_jaccard=mean_ratio(self._hard.hits, self._area + self._hard.false_alarms),
-            soft_jaccard=mean_ratio(self._soft_hits, self._area + self._hard.false_alarms),
-            nearest_jaccard=mean_ratio(self._nearest.hits, self._area + self._nearest.false_alarms),
-            overlap_jaccard=mean_ratio(self._overlap.hits, self._area + self._overlap.false_alarms),
-            hard_recall=mean_ratio(self._hard.hits, self._area),
+            hard_jaccard=mean_ratio(hits[0], unions[0]),
+            soft_jaccard=mean_ratio(self._soft_hits, unions[0]),
+            nearest_jaccard=mean_ratio(hits[1], unions[1]),
+            overlap_jaccard=mean_ratio(hits[2], unions[2]),
+            hard_recall=mean_ratio(hits[0], self._area),
             soft_recall=mean_ratio(self._soft_recalls, self._appearances),
         )
 
@@ -104,11 +106,12 @@ class SegmentationMetrics:
 
     def _accumulate(self, names: list[str], pixels: Indices, present: Indices) -> None:
         similarity = self._similarity(names, [self._classes[index] for index in present])
-        same_name = exact_similarity(names, self._classes).astype(bool)
         every_class = np.arange(len(self._classes))
-        self._hard.add(pixels, same_name)
-        self._nearest.add(pixels, present[similarity.argmax(axis=1), None] == every_class)
-        self._overlap.add(pixels, pixels.argmax(axis=1)[:, None] == every_class)
+        nearest = present[similarity.argmax(axis=1), None] == every_class
+        overlap = pixels.argmax(axis=1)[:, None] == every_class
+        stands_for = np.stack([exact_similarity(names, self._classes) > 0, nearest, overlap])  # (3, names, classes)
+        self._hits += (stands_for * pixels).sum(axis=1)
+        self._false_alarms += (stands_for * (pixels.sum(axis=1, keepdims=True) - pixels)).sum(axis=1)
 
         area = pixels[:, present].sum(axis=0)
         soft_hits = (pixels[:, present] * similarity.clip(0, 1)).sum(axis=0)
@@ -116,18 +119,6 @@ class SegmentationMetrics:
         self._soft_hits[present] += soft_hits
         self._soft_recalls[present] += soft_hits / area
         self._appearances[present] += 1
-
-
-class _Agreement:
-    """For each class, the pixels rightly and wrongly assigned to it."""
-
-    def __init__(self, class_count: int) -> None:
-        self.hits, self.false_alarms = np.zeros((2, class_count))
-
-    def add(self, pixels: Indices, stands_for: NDArray[np.bool_]) -> None:
-        """Both arrays have a row a name and a column a class."""
-        self.hits += (stands_for * pixels).sum(axis=0)
-        self.false_alarms += (stands_for * (pixels.sum(axis=1, keepdims=True) - pixels)).sum(axis=0)
 
 
 def _distinct(names: Sequence[str]) -> tuple[list[str], Indices]:

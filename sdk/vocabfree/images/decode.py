@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from vocabfree.errors import ImageError, ImageNotFoundError, ImageTooLargeError, MissingDependencyError, encodable
 from vocabfree.images.colour import flatten, to_srgb
@@ -22,17 +22,7 @@ T = TypeVar("T")
 
 _REDUCE_MARGIN = 2  # how far above `at_least` a side stays, so that the caller's own resize does the fine filtering
 _LONGEST_NAME = 300
-
-_UPRIGHTING = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_SIDEWAYS = (5, 6, 7, 8)
+_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 
 
 @dataclass(frozen=True)
@@ -56,11 +46,11 @@ def decode(image: ImageSource, shrink: Callable[[Image.Image], T], at_least: int
             loaded, size = _load(image, at_least, held)
             orientation = _orientation(loaded)
             picture = to_srgb(_reduce(flatten(loaded), at_least), loaded.info.get("icc_profile"))
-            if orientation in _UPRIGHTING:
-                picture = picture.transpose(_UPRIGHTING[orientation])
             if picture is loaded:
                 picture = picture.copy()
             picture.info = {}  # the orientation and the profile must not be applied again
+            picture.getexif()[ExifTags.Base.Orientation] = orientation
+            ImageOps.exif_transpose(picture, in_place=True)
         return Decoded(shrink(picture), (size[1], size[0]) if orientation in _SIDEWAYS else size)
 
 

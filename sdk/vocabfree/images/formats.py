@@ -17,11 +17,9 @@ Image.init()  # Pillow would otherwise import its plugins during the first decod
 
 
 def read_image(file: IO[bytes], at_least: int | None, reserve: Reserve) -> Loaded:
-    length = file_length(file)
-    if length == 0:
-        raise ValueError("it is empty")
     file.seek(0)
-    start = file.read(16)
+    if not (start := file.read(16)):
+        raise ValueError("it is empty")
     file.seek(0)
     if start.startswith(b"\xff\xd8\xff"):
         return read_jpeg(file.read(), at_least, reserve)
@@ -29,12 +27,13 @@ def read_image(file: IO[bytes], at_least: int | None, reserve: Reserve) -> Loade
         return png.read_png(file, reserve)
     if start.startswith(jxl.SIGNATURES):
         return jxl.read_jxl(file, reserve)
-    if start.startswith((b"II*\0", b"MM\0*")) and raw.may_be_raw(file) and (sensor := raw.open_raw(file)):
-        return raw.develop(sensor, length, at_least, reserve)
+    may_be_raw = start.startswith((b"II*\0", b"MM\0*")) and raw.may_be_raw(file)
+    if may_be_raw and (developed := raw.read_raw(file, at_least, reserve)):
+        return developed
     if image := _open_with_pillow(file):
         return _load(image, file, at_least, reserve)
-    if sensor := raw.open_raw(file):
-        return raw.develop(sensor, length, at_least, reserve)
+    if developed := raw.read_raw(file, at_least, reserve):
+        return developed
     raise ValueError(f"it is damaged, or not in a supported format ({', '.join(FORMATS)})")
 
 

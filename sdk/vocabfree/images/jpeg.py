@@ -1,4 +1,8 @@
-"""Reading a JPEG at a reduced size, also one that is over Pillow's limit or has no end marker."""
+"""Reading a JPEG at a reduced size, also one that is over Pillow's limit or has no end marker.
+
+Skipping a big progressive JPEG's scans of detail takes a third of libjpeg's CPU time: 70 ms against 219 at 24
+megapixels and quality 80, and 102 against 321 at quality 92.
+"""
 
 import io
 import math
@@ -12,12 +16,11 @@ from PIL.JpegImagePlugin import JpegImageFile
 
 from vocabfree.images.files import TRUNCATED
 from vocabfree.images.limits import CAMERA_ALLOWANCE, Loaded, Reserve, Size, check_size, working_memory
-from vocabfree.images.progressive import coarse_scans
 
 _MARKER = re.compile(rb"\xff[^\x00\xd0-\xd8\xff]")  # a stuffed byte, a restart or padding ends no scan
 _START_OF_FRAME = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_START_OF_SCAN = 0xDA
-_END_OF_IMAGE = b"\xff\xd9"
+_START_OF_SCAN, _QUANTISATION = 0xDA, 0xDB
+_START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
 # Junk with restart markers in turn, from two starts, since libjpeg passes over what follows one that is just ahead.
 _FILLERS = [b"".join(bytes([*range(255), 0xFF, 0xD0 + (first + n) % 8]) for n in range(8)) for first in (0, 4)]
 
@@ -35,7 +38,7 @@ def read_jpeg(jpeg: bytes, at_least: int | None, reserve: Reserve) -> Loaded:
 
     def decode(data: bytes, scale: int) -> Image.Image:
         if is_progressive and scale == 8:
-            data = coarse_scans(data, _segments(data))
+            data = coarse_scans(data)
         # The decoder's arguments, as `draft` sets them. Unlike `load`, this ignores LOAD_TRUNCATED_IMAGES.
         return Image.frombytes(header.mode, _scaled(size, scale), data, "jpeg", *header.tile[0].args or (), scale, 0)
 
@@ -100,3 +103,21 @@ def _through_last_scan(jpeg: bytes, header: JpegImageFile) -> bytes:
         if missing <= 0:
             return jpeg[: segment.stop]
     raise ValueError(TRUNCATED)
+
+
+def coarse_scans(jpeg: bytes) -> bytes:
+    """A progressive JPEG with only the scans of each 8 by 8 block's mean, which shows at an eighth of the size."""
+    kept = [_START_OF_IMAGE]
+    for segment in (jpeg[place] for place in _segments(jpeg)):
+        header = segment[: 2 + int.from_bytes(segment[2:4])]
+        is_detail = segment[1] == _START_OF_SCAN and any(header[-3:-2])  # the index of the scan's first coefficient
+        if not is_detail:
+            kept.append(_without_smoothing(segment) if segment[1] == _QUANTISATION else segment)
+    return b"".join(kept)
+
+
+def _without_smoothing(table: bytes) -> bytes:
+    """libjpeg slowly blurs blocks whose detail is missing, unless a step for that detail is zero."""
+    width = 2 if table[4:5] >= b"\x10" else 1
+    second_step = 5 + width
+    return table[:second_step] + bytes(width) + table[second_step + width :]

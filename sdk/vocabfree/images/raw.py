@@ -24,20 +24,16 @@ def may_be_raw(tiff: IO[bytes]) -> bool:
     return Tag.DNGVersion in tags or colours == _COLOUR_FILTER_ARRAY or (Tag.Make in tags and is_preview)
 
 
-def open_raw(file: IO[bytes]) -> rawpy.RawPy | None:
+def read_raw(file: IO[bytes], at_least: int | None, reserve: Reserve) -> Loaded | None:
     """None for a file that LibRaw does not know."""
-    if file_length(file) > _LONGEST_FILE:
+    length, raw = file_length(file), rawpy.RawPy()
+    if length > _LONGEST_FILE:
         return None
-    raw = rawpy.RawPy()
     file.seek(0)
     try:
         raw.open_buffer(cast("BinaryIO", file))
     except rawpy.LibRawError:
         return None
-    return raw
-
-
-def develop(raw: rawpy.RawPy, length: int, at_least: int | None, reserve: Reserve) -> Loaded:
     reserve(length * _MEMORY_PER_BYTE)
     with raw:
         try:

@@ -5,6 +5,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from vocabfree.runtime.process import process_lock
+
 
 class MemoryBudget:
     """Admits threads, one after another, while the bytes they reserve fit. One that can never fit runs alone."""
@@ -33,19 +35,11 @@ class MemoryBudget:
 
 budget = MemoryBudget(capacity=2**30)
 
-# A fixed pool needs no record of the objects; two that happen to share a lock merely take turns.
-_locks = [threading.Lock() for _ in range(251)]
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=budget.reset)
 
 
 def lock_for(shared: object) -> threading.Lock:
     """The lock to hold while reading a file or a PIL image, which a caller may have passed to several calls."""
-    return _locks[id(shared) % len(_locks)]
-
-
-def _forget_other_threads() -> None:
-    budget.reset()
-    _locks[:] = [threading.Lock() for _ in _locks]
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_other_threads)
+    # A fixed pool needs no record of the objects; two that happen to share a lock merely take turns.
+    return process_lock(id(shared) % 251)

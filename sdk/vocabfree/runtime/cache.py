@@ -46,13 +46,9 @@ def cached_folder(name: str, build: Callable[[Path], None], *, resume: bool = Fa
     return folder
 
 
-def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file() and path.name != ".sizes")
-
-
 def _seal(folder: Path) -> None:
     lines = []
-    for path in _files(folder):
+    for path in sorted(path for path in folder.rglob("*") if path.is_file() and path.name != ".sizes"):
         with path.open("rb+") as file:
             os.fsync(file.fileno())
         # Some writers make private files, and a container often runs as another user than the one who built it.

@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -38,7 +38,7 @@ def replacing_own(
     the new one is not `is_empty`, which is asked at the end.
     """
     target = Path(os.path.realpath(path))
-    if any(_is_same(target, each) for each in inputs):
+    if target.exists() and any(map(target.samefile, filter(os.path.exists, inputs))):
         raise FileExistsError("it is one of the inputs")
     _check_own(target, kind, is_own)
     with replacing(target) as file:
@@ -56,9 +56,3 @@ def _check_own(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
     path.open("rb+").close()  # refuses a file that is read-only, or that Excel has locked
     if path.stat().st_size and not is_own(path):
         raise FileExistsError(f"it exists, and is no {kind} or has been edited since")
-
-
-def _is_same(path: Path, other: str | os.PathLike[str]) -> bool:
-    with suppress(OSError):
-        return path.samefile(other)
-    return False

@@ -63,6 +63,12 @@ def once_per_process(make: Callable[P, R]) -> Callable[P, R]:
     return get
 
 
+@once_per_process
+def process_lock(name: Hashable) -> threading.Lock:
+    """The lock of this name. A forked child gets its own, since the thread that held its parent's was not copied."""
+    return threading.Lock()
+
+
 class cached_property(Generic[R]):
     """Like the one in `functools`, without the lock that it has on Python 3.11, which a fork can leave held."""
 
