@@ -43,6 +43,6 @@ def _do_main_job(session: nox.Session) -> None:
     with TemporaryDirectory() as folder, session.chdir(folder):
         # Only for its photos, so it is kept out of the environment.
         session.install("--no-compile", "--no-deps", "--target", "samples", "scikit-image")
-        # A new cache, so that these versions build the graphs. Without PYTHONPATH, only what pip installed is found.
-        env = {"VOCABFREE_CACHE": str(Path(folder, "cache")), "PYTHONPATH": None}
-        session.run("python", "-I", script, "samples/skimage/data", env=env)
+        # A new cache, so that these versions build the graphs.
+        env = {"VOCABFREE_CACHE": str(Path(folder, "cache"))}
+        session.run("python", "-P", script, "samples/skimage/data", env=env)

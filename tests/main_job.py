@@ -59,6 +59,8 @@ async def use_the_sdk():
         expect("rocket", rocket.label, *rocket.broader)
         await classifier.add_captions([CAPTION])
         expect("Chelsea", (await classifier.classify(CAT)).label)
+        await classifier.add_captions(["a rocket on its pad"])  # with no label, so that spaCy parses it
+        expect("rocket", (await classifier.classify(ROCKET, bank=False)).label)
     tags = (await Tagger.open(labels=["cat", "bicycle"]).tag(CAT)).tags
     assert [tag.label for tag in tags] == ["cat"], tags
     expect("cat", *(await Segmenter.open().segment(CAT)).labels)
