@@ -3,69 +3,91 @@
 import os
 import threading
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn, TypeVar
+from typing import Any
 
 import anyio.to_thread
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
-from vocabfree.stores.checks import check_limit, check_vectors
+from vocabfree.runtime.process import once_per_process
+from vocabfree.stores.checks import check_vectors
+from vocabfree.stores.forwarding import ForwardingStore
 from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace
-from vocabfree_adapters.folder import layout
-from vocabfree_adapters.folder.library import at_most_threads, load_faiss
+from vocabfree_adapters.faiss_library import at_most_threads, load_faiss
 
-T = TypeVar("T")
-
-_INDEX_NAMES = ("text.index", "image.index")
+INDEX_NAMES = ("text.index", "image.index")
 _ID_BASE = uuid.UUID("c11b0000-0000-8000-8000-000000000000").int  # A record's id is this plus its row number.
 _LEAST_PROBES = 64
 
 
-def is_clip_retrieval(folder: Path) -> bool:
-    # `os.path.exists` does not raise for a folder that may not be read, which the store then reports.
-    found = {name for name in (*_INDEX_NAMES, layout.DATABASE) if os.path.exists(folder / name)}  # noqa: PTH110
-    return bool(found) and layout.DATABASE not in found
-
-
-class _Contents:
+class _Index:
     """The FAISS index and the captions. Row `n` of the metadata files, joined in order of path, has FAISS id `n`."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._captions = _read_captions(folder / "metadata")
         self._starts = np.cumsum([0, *map(len, self._captions)])
-        self._index = _read_index(next((folder / n for n in _INDEX_NAMES if (folder / n).exists()), folder))
+        self._index = _read_index(next((folder / n for n in INDEX_NAMES if (folder / n).exists()), folder))
         self._lock = threading.Lock()
         self._reconstructs = False
-        self.dimensions: int = self._index.d
-        self.size: int = self._index.ntotal
-        if self.size != self._starts[-1]:
+        self._size: int = self._index.ntotal
+        if self._size != self._starts[-1]:
             raise IncompatibleStoreError(
-                f"{folder} has {self.size} vectors but {self._starts[-1]} rows of metadata, so captions cannot be "
+                f"{folder} has {self._size} vectors but {self._starts[-1]} rows of metadata, so captions cannot be "
                 "matched to vectors. Check that the folder was copied whole."
             )
-        self.count = self.size - sum(chunk.null_count for chunk in self._captions)
+        self._count = self._size - sum(chunk.null_count for chunk in self._captions)
         self._lists = load_faiss().try_extract_index_ivf(self._index)
         if self._lists is not None:  # FAISS's default of one list misses most neighbours.
             self._lists.nprobe = max(self._lists.nprobe, min(_LEAST_PROBES, self._lists.nlist))
 
-    def search(self, queries: Floats, k: int) -> list[list[Hit]]:
-        check_vectors(queries, (len(queries), self.dimensions))
-        if min(k, self.count, len(queries)) < 1:
+    def bind(self, space: VectorSpace) -> None:
+        """The folder does not record its encoder, so only the size of the vectors can be checked."""
+        if self._index.d != space.dimensions:
+            raise IncompatibleStoreError(
+                f"The index at {self._folder} holds vectors of {self._index.d} dimensions, and {space.model} makes "
+                f"{space.dimensions}. Open it with the model that built it."
+            )
+
+    def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+        rows = self._rows(partition)
+        numbers = [uuid.UUID(wanted).int - _ID_BASE for wanted in ids] if rows else []
+        return {record.id: record for record in self._records_at([row for row in numbers if row in rows])}
+
+    def search(self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
+        queries = np.asarray(queries, np.float32)
+        check_vectors(queries, (len(queries), self._index.d))
+        if not self._rows(partition, domains) or min(k, self._count, len(queries)) < 1:
             return [[] for _ in queries]
-        wanted = min(k, self.size)
+        wanted = min(k, self._size)
         while True:
             with at_most_threads(len(queries)):
                 _, rows, vectors = self._index.search_and_reconstruct(queries, wanted)
             found = [self._records(*pair) for pair in zip(rows, vectors, strict=True)]
             lacks_captions = any(len(records) < k and ids[-1] >= 0 for records, ids in zip(found, rows, strict=True))
-            if wanted == self.size or not lacks_captions:
+            if wanted == self._size or not lacks_captions:
                 return [_ranked(records, query)[:k] for records, query in zip(found, queries, strict=True)]
-            wanted = min(4 * wanted, self.size)
+            wanted = min(4 * wanted, self._size)
 
-    def records_at(self, rows: Sequence[int]) -> list[Record]:
+    def scan(self, partition: Partition, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
+        rows = self._rows(partition, domains)[int(cursor or 0) :]
+        return Page(self._records_at(rows[:limit]), str(rows[limit]) if len(rows) > limit else None)
+
+    def counts(self, partition: Partition) -> dict[str, int]:
+        return {"": self._count} if self._rows(partition) and self._count else {}
+
+    def shelves(self) -> list[Partition]:
+        """The captions, under the namespace "" alone."""
+        return [Partition("", "captions")] if self._count else []
+
+    def _rows(self, partition: Partition, domains: Collection[str] | None = None) -> range:
+        return range(self._size if partition.kind == "captions" and (domains is None or "" in domains) else 0)
+
+    def _records_at(self, rows: Sequence[int]) -> list[Record]:
         if not rows:
             return []
         with self._lock:
@@ -88,26 +110,15 @@ class _Contents:
         return caption.decode(errors="replace") if isinstance(caption, bytes) else caption
 
 
-class ClipRetrievalStore:
+class ClipRetrievalStore(ForwardingStore):
     """Its rows are the captions of every namespace, in the domain "". Every other partition is empty."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser().absolute()
-        self._contents: _Contents | None = None
-        self._lock = threading.Lock()
-        self._pid = os.getpid()
+        self._index = once_per_process(partial(_Index, self.path))
 
     def __repr__(self) -> str:
         return f"ClipRetrievalStore({str(self.path)!r})"
-
-    async def bind(self, space: VectorSpace) -> None:
-        """The folder does not record its encoder, so only the size of the vectors can be checked."""
-        dimensions = await self._run(lambda contents: contents.dimensions)
-        if dimensions != space.dimensions:
-            raise IncompatibleStoreError(
-                f"The index at {self.path} holds vectors of {dimensions} dimensions, and {space.model} makes "
-                f"{space.dimensions}. Open it with the model that built it."
-            )
 
     async def space(self) -> VectorSpace | None:
         return None
@@ -115,72 +126,16 @@ class ClipRetrievalStore:
     async def writable(self) -> bool:
         return False
 
-    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
-        self._refuse()
-
-    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
-        def get(contents: _Contents) -> dict[str, Record]:
-            rows = [uuid.UUID(wanted).int - _ID_BASE for wanted in ids]
-            return {r.id: r for r in contents.records_at([row for row in rows if 0 <= row < contents.size])}
-
-        return await self._run(get) if _has_rows(partition, None) else {}
-
-    async def search(
-        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
-    ) -> list[list[Hit]]:
-        if not _has_rows(partition, domains):
-            return [[] for _ in queries]
-        return await self._run(lambda contents: contents.search(np.asarray(queries, np.float32), k))
-
-    async def scan(
-        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
-    ) -> Page:
-        check_limit(limit)
-
-        def scan(contents: _Contents) -> Page:
-            rows = range(contents.size)[int(cursor or 0) :][:limit]
-            return Page(contents.records_at(rows), str(rows.stop) if rows.stop < contents.size else None)
-
-        return await self._run(scan) if _has_rows(partition, domains) else Page([], None)
-
-    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
-        self._refuse()
-
-    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
-        self._refuse()
-
-    async def counts(self, partition: Partition) -> dict[str, int]:
-        count = await self._run(lambda contents: contents.count) if _has_rows(partition, None) else 0
-        return {"": count} if count else {}
-
-    async def shelves(self) -> list[Partition]:
-        """The captions, under the namespace "" alone."""
-        partition = Partition("", "captions")
-        return [partition] if await self.counts(partition) else []
-
     async def aclose(self) -> None:
         """The index stays loaded until this object is freed, since other tasks may share it."""
 
-    def _refuse(self) -> NoReturn:
-        raise ReadOnlyStoreError(f"{self.path} is a clip-retrieval index, which is read-only. Use a new folder.")
-
-    async def _run(self, work: Callable[[_Contents], T]) -> T:
-        if self._pid != os.getpid():  # The parent's threads may have held locks.
-            self._contents, self._lock, self._pid = None, threading.Lock(), os.getpid()
-
-        def run() -> T:
-            with self._lock:
-                contents = self._contents = self._contents or _Contents(self.path)
-            return work(contents)
-
+    async def _call(self, method: str, *arguments: object) -> Any:
+        if method in ("put", "delete", "clear"):
+            raise ReadOnlyStoreError(f"{self.path} is a clip-retrieval index, which is read-only. Use a new folder.")
         try:
-            return await anyio.to_thread.run_sync(run)
+            return await anyio.to_thread.run_sync(lambda: getattr(self._index(), method)(*arguments))
         except (OSError, RuntimeError, ValueError) as error:
             raise StoreError(f"Cannot read the clip-retrieval index at {self.path}: {error}") from error
-
-
-def _has_rows(partition: Partition, domains: Collection[str] | None) -> bool:
-    return partition.kind == "captions" and (domains is None or "" in domains)
 
 
 def _ranked(records: list[Record], query: Floats) -> list[Hit]:

@@ -24,11 +24,11 @@ from vocabfree.stores.protocol import *
 from vocabfree_adapters.folder import FolderStore
 from vocabfree_adapters.folder.tuning import Tuning
 
-store, partition = FolderStore(sys.argv[1], tuning=Tuning(exact_rows=200)), Partition("", "captions")
+store, captions = FolderStore(sys.argv[1], tuning=Tuning(exact_rows=200)), Partition("", "captions")
 vector = lambda n: unit(np.random.default_rng(n).standard_normal(8, np.float32))
 bind = lambda: anyio.run(store.bind, VectorSpace("test", 8, "Test"))
-put = lambda *numbers: anyio.run(store.put, partition, [Record(record_id(str(n)), vector(n), {"n": n}) for n in numbers])
-find = lambda n: anyio.run(store.search, partition, vector(n)[None], 1)[0][0].record.payload["n"]
+put = lambda *numbers: anyio.run(store.put, captions, [Record(record_id(str(n)), vector(n), {"n": n}) for n in numbers])
+find = lambda n: anyio.run(store.search, captions, vector(n)[None], 1)[0][0].record.payload["n"]
 say = lambda *words: print(*words, flush=True)
 """
 
@@ -105,7 +105,7 @@ put(400); anyio.run(store.aclose); os.write(to_child[1], b"."); os.wait()
 async def test_a_kill_loses_nothing_acknowledged_and_leaves_no_half_write(tmp_path):
     script = """
 bind()
-for n in range(sum(anyio.run(store.counts, partition).values()), 10**6, 30):
+for n in range(sum(anyio.run(store.counts, captions).values()), 10**6, 30):
     put(*range(n, n + 30)); say(n + 30)
 """
     for pause in (0.0, 0.03, 0.2, 0.3):
@@ -140,7 +140,7 @@ import resource
 bind(); put(*range(100)); anyio.run(store.aclose)
 resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, resource.RLIM_INFINITY))
 bind(); say(find(7))
-for write in (lambda: put(*range(100, 199)), lambda: anyio.run(store.clear, partition)):
+for write in (lambda: put(*range(100, 199)), lambda: anyio.run(store.clear, captions)):
     try:
         write()
     except StoreError as error:
@@ -160,12 +160,12 @@ os.chmod(store.path, 0o555)
 if os.getuid() == 0:
     os.setuid(65534)
 bind(); say(anyio.run(store.writable), find(7))
-for write in (lambda: put(300), lambda: anyio.run(store.clear, partition)):
+for write in (lambda: put(300), lambda: anyio.run(store.clear, captions)):
     try:
         write()
     except ReadOnlyStoreError:
         say("refused")
-input(); say(anyio.run(store.counts, partition)[""])
+input(); say(anyio.run(store.counts, captions)[""])
 """
     with tempfile.TemporaryDirectory() as name, start(name, script) as reader:
         assert [reader.stdout.readline() for _ in range(3)] == ["False 7\n", "refused\n", "refused\n"]

@@ -9,6 +9,7 @@ import anyio
 import pytest
 
 from vocabfree.errors import SettingsError
+from vocabfree.runtime import process
 from vocabfree.stores import resolve
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store, VectorSpace
@@ -118,7 +119,7 @@ async def test_closing_never_overlaps_a_call(opened, first, second):
 def test_another_process_id_opens_and_binds_the_store_again(opened, monkeypatch):
     store = open_store("spy://a")
     anyio.run(store.bind, SPACE)
-    monkeypatch.setattr(resolve, "os", SimpleNamespace(getpid=lambda: os.getpid() + 1))
+    monkeypatch.setattr(process, "os", SimpleNamespace(getpid=lambda: os.getpid() + 1))
     assert anyio.run(store.space) == SPACE
     anyio.run(store.aclose)
     assert [spy.events for spy in opened] == [[], ["close", "close done"]]

@@ -1,8 +1,11 @@
 """A store in a folder: SQLite holds the records, and FAISS indexes are derived from them."""
 
+import os
 from pathlib import Path
 
 from vocabfree.stores.protocol import Store
+from vocabfree_adapters.clip_retrieval import INDEX_NAMES, ClipRetrievalStore
+from vocabfree_adapters.folder.layout import DATABASE
 from vocabfree_adapters.folder.store import FolderStore
 
 __all__ = ["FolderStore", "open_folder"]
@@ -10,7 +13,7 @@ __all__ = ["FolderStore", "open_folder"]
 
 def open_folder(location: str) -> Store:
     """The store at a path: a clip-retrieval index if one is there, otherwise a `FolderStore`. Writes nothing."""
-    from vocabfree_adapters.clip_retrieval import ClipRetrievalStore, is_clip_retrieval  # It imports this package.
-
     path = Path(location).expanduser()
-    return ClipRetrievalStore(path) if is_clip_retrieval(path) else FolderStore(path)
+    # `os.path.exists` does not raise for a folder that may not be read, which the store then reports.
+    found = {name for name in (*INDEX_NAMES, DATABASE) if os.path.exists(path / name)}  # noqa: PTH110
+    return ClipRetrievalStore(path) if found and DATABASE not in found else FolderStore(path)

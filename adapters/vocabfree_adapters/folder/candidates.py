@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, top_indices
 from vocabfree.runtime.products import inner_products
+from vocabfree_adapters.faiss_library import at_most_threads, load_faiss
 from vocabfree_adapters.folder.codebook import corrections
 from vocabfree_adapters.folder.gpu import GpuCopy
-from vocabfree_adapters.folder.library import at_most_threads, load_faiss
 from vocabfree_adapters.folder.segment import Segment
 from vocabfree_adapters.folder.tables import Ints, Rows
 
@@ -25,7 +25,7 @@ _GPU_SURPLUS = 2
 
 
 class Candidates(NamedTuple):
-    """A row for each query. Unused places have the score -inf."""
+    """Both are of shape (queries, k). Unused places have the score -inf."""
 
     scores: Floats
     seqs: Ints

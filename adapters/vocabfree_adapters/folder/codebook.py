@@ -6,6 +6,8 @@ probed by inner product with their plain mean, which is the average score of the
 
 The correction is one bit a dimension: the sign of what the code got wrong. It sharpens the estimates of a shortlist, so
 that few records need to be read from disk.
+
+With 96-byte codes, recall@10 at a million is 0.99, and that of `faiss.index_factory` 0.89 (docs/folder-store.md).
 """
 
 from typing import Any, NamedTuple
@@ -14,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats
-from vocabfree_adapters.folder.library import at_most_threads, load_faiss
+from vocabfree_adapters.faiss_library import at_most_threads, load_faiss
 
 Bytes = NDArray[np.uint8]
 Lists = NDArray[np.uint16]
@@ -32,7 +34,9 @@ _VARIANCE_KEPT = 0.85
 
 
 class Codebook(NamedTuple):
-    mean: Floats
+    """A vector `v` is coded as `(v - mean) @ projection`: its list's centroid, plus a codeword for each part."""
+
+    mean: Floats  # (dimensions,)
     projection: Floats  # (dimensions, width)
     strongest: Floats  # (width, _LIST_DIRECTIONS)
     centroids: Floats  # (lists, width)
@@ -56,7 +60,7 @@ class Codebook(NamedTuple):
         return cls(mean, projection, strongest, centroids, parts)
 
     def encode(self, vectors: Floats) -> tuple[Lists, Bytes, Bytes, Halves]:
-        """Each vector's list and code, and the signs and mean size of the error that they leave."""
+        """From (n, dimensions): lists (n,), codes (n, 96), their errors' signs (n, dimensions / 8) and sizes (n,)."""
         faiss = load_faiss()
         centred = vectors - self.mean
         points = centred @ self.projection
@@ -104,7 +108,7 @@ class Codebook(NamedTuple):
 
 
 def corrections(query: Floats, signs: Bytes, sizes: Halves) -> Floats:
-    """What to add to the scores that these vectors' codes gave."""
+    """What to add to the scores that n codes gave: `size * (sign @ query)` for each, of shape (n,)."""
     positive = np.unpackbits(signs, axis=1, count=len(query)).astype(np.float32)
     return np.asarray(sizes * (2 * np.vecdot(positive, query) - query.sum()), np.float32)
 

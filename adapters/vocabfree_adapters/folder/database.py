@@ -59,10 +59,11 @@ class Database:
             return _may_write(self._file) and _may_write(self.folder)
         return _may_write(next(path for path in (self.folder, *self.folder.parents) if path.exists()))
 
-    def create(self, space: VectorSpace) -> None:
-        self.require_writable()
-        with GATE.no_fork():
-            layout.create(self.folder, space)
+    def create_if_absent(self, space: VectorSpace) -> None:
+        if not self.exists():
+            self.require_writable()
+            with GATE.no_fork():
+                layout.create(self.folder, space)
 
     def require_writable(self) -> None:
         if not self.writable():

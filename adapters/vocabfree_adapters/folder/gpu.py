@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from vocabfree.arrays import Floats
-from vocabfree_adapters.folder.library import load_faiss
+from vocabfree_adapters.faiss_library import load_faiss
 from vocabfree_adapters.folder.tables import Ints
 
 _MOST_SELECTED = 2048  # FAISS's limit on both results and probes.

@@ -1,6 +1,5 @@
 """Nearest records: candidates from memory, checked and scored against one snapshot of the database."""
 
-import os
 import threading
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,11 +10,11 @@ import numpy as np
 from vocabfree.arrays import Floats, top_indices
 from vocabfree.stores.checks import check_vectors
 from vocabfree.stores.protocol import Hit, Partition
+from vocabfree_adapters.faiss_library import load_faiss
 from vocabfree_adapters.folder import tables
 from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows
 from vocabfree_adapters.folder.database import Database
 from vocabfree_adapters.folder.indexing import Indexer
-from vocabfree_adapters.folder.library import load_faiss
 from vocabfree_adapters.folder.tables import LAST_SEQ, Ints, PartitionState
 from vocabfree_adapters.folder.tuning import Tuning
 
@@ -73,16 +72,10 @@ class Searcher:
         self._database = database
         self._indexer = indexer
         self._tuning = tuning
-        self._reset()
-
-    def _reset(self) -> None:
         self._views: dict[Partition, _View] = {}
         self._lock = threading.Lock()
-        self._pid = os.getpid()
 
     def search(self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
-        if self._pid != os.getpid():
-            self._reset()  # The parent's threads may have held locks.
         with self._lock:
             view = self._views[partition] = self._views.pop(partition, _View())  # The most recently used comes last.
         with view.lock:

@@ -70,7 +70,7 @@ def space(connection: Connection) -> VectorSpace:
     return VectorSpace(*connection.execute("SELECT identity, dimensions, model FROM space").fetchone())
 
 
-def shelves(connection: Connection) -> list[Partition]:
+def partitions(connection: Connection) -> list[Partition]:
     return [Partition(*row) for row in connection.execute("SELECT namespace, kind FROM shelves ORDER BY id")]
 
 
@@ -113,9 +113,9 @@ def put(connection: Connection, partition: Partition, rows: Sequence[NewRow]) ->
         _drop_empty(connection, partition_id)
 
 
-def get(connection: Connection, partition_id: int, ids: Sequence[str]) -> dict[str, Record]:
-    query = f"{_RECORDS} WHERE shelf = ? AND id IN {_LISTED}"
-    return {row[1]: _record(row) for row in connection.execute(query, [partition_id, json.dumps(list(ids))])}
+def get(connection: Connection, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+    query = f"{_RECORDS} WHERE shelf = (SELECT id FROM shelves WHERE namespace = ? AND kind = ?) AND id IN {_LISTED}"
+    return {row[1]: _record(row) for row in connection.execute(query, [*partition, json.dumps(list(ids))])}
 
 
 def records_at(connection: Connection, seqs: Ints) -> dict[int, Record]:
@@ -123,8 +123,10 @@ def records_at(connection: Connection, seqs: Ints) -> dict[int, Record]:
     return {row[0]: _record(row) for row in connection.execute(query, [json.dumps(seqs.tolist())])}
 
 
-def scan(connection: Connection, partition_id: int, domain_ids: Collection[int] | None, after: int, limit: int) -> Page:
-    scope, value = _scope(partition_id, domain_ids)
+def scan(connection: Connection, partition: Partition, domains: Collection[str] | None, after: int, limit: int) -> Page:
+    if (held := state(connection, partition)) is None:
+        return Page([], None)
+    scope, value = _scope(held.id, None if domains is None else held.select(domains))
     query = f"{_RECORDS} WHERE {scope} AND seq > ? ORDER BY seq LIMIT ?"
     found = connection.execute(query, [value, after, min(limit + 1, LAST_SEQ)]).fetchall()
     return Page([_record(row) for row in found[:limit]], str(found[limit - 1][0]) if len(found) > limit else None)

@@ -10,10 +10,9 @@ from typing import Any, TypeVar
 from qdrant_client import QdrantClient, models
 
 from vocabfree.arrays import Floats
-from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
-from vocabfree.stores.checks import check_limit, check_vectors, checked_payload
-from vocabfree.stores.kinds import DISPENSABLE_KINDS
-from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace, record_id
+from vocabfree.errors import ReadOnlyStoreError, StoreError
+from vocabfree.stores.checks import check_space, check_vectors
+from vocabfree.stores.protocol import DISPENSABLE_KINDS, Hit, Page, Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.qdrant import layout
 from vocabfree_adapters.qdrant.connection import Connection, NotFoundError
 from vocabfree_adapters.qdrant.settings import Settings
@@ -30,6 +29,7 @@ class QdrantCollection:
 
     def __init__(self, connection: Connection, settings: Settings) -> None:
         self.connection = connection
+        self.bound: VectorSpace | None = None
         self._settings = settings
         self._space: VectorSpace | None = None
         self._writable: bool | None = None
@@ -81,19 +81,13 @@ class QdrantCollection:
             self._writable = writable
         return writable
 
-    def put(self, partition: Partition, records: Sequence[Record], bound: VectorSpace | None) -> None:
+    def put(self, partition: Partition, records: Sequence[Record]) -> None:
         if not records:
             return
-        space = self._space_for(bound)
+        space = self._space_for(self.bound)
         if space is None:
             raise StoreError(f"{self.connection.name} does not exist. Call bind() before put().")
-        latest = {
-            record.id: (
-                record,
-                layout.point_fields(partition, record, checked_payload(partition, record, space.dimensions)),
-            )
-            for record in records
-        }
+        latest = {record.id: (record, layout.point_fields(partition, record, space.dimensions)) for record in records}
         within = _BRIEF_WAIT_SECONDS if partition.kind in DISPENSABLE_KINDS else math.inf
         vector_bytes = layout.vector_bytes(space.dimensions)
         for batch in self._batches(list(latest.values()), lambda item: vector_bytes + len(json.dumps(item[1]))):
@@ -105,18 +99,31 @@ class QdrantCollection:
         records = [layout.to_record(point) for batch in self._retrieve(partition, ids, whole=True) for point in batch]
         return {record.id: record for record in records}
 
-    def search(
-        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None, bound: VectorSpace | None
-    ) -> list[list[Hit]]:
-        space = self._space_for(bound)
+    def search(self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
+        space = self._space_for(self.bound)
         if space is not None:
             check_vectors(queries, (len(queries), space.dimensions))
         if space is None or k < 1 or self._known_empty(domains):
             return [[] for _ in queries]
-        return self._search(partition, queries, k, domains)
+        rescoring = models.QuantizationSearchParams(rescore=True, oversampling=self._settings.oversampling)
+        request = partial(
+            models.QueryRequest,
+            using=layout.VECTOR,
+            filter=layout.on_partition(partition, domains),
+            limit=k,
+            params=models.SearchParams(hnsw_ef=self._settings.hnsw_ef, quantization=rescoring),
+            with_payload=True,
+            with_vector=True,
+        )
+        size = layout.vector_bytes(queries.shape[1]) + len(request().model_dump_json(exclude_none=True))
+        hits: list[list[Hit]] = []
+        for batch in self._batches(list(queries), lambda _: size, self._settings.query_batch_size):
+            requests = [request(query=layout.numbers(query)) for query in batch]
+            for answer in self._read(QdrantClient.query_batch_points, requests=requests):
+                hits.append([Hit(layout.to_record(point), point.score) for point in answer.points])
+        return hits
 
     def scan(self, partition: Partition, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
-        check_limit(limit)
         if self._known_empty(domains):
             return Page([], None)
         records: list[Record] = []
@@ -163,37 +170,12 @@ class QdrantCollection:
 
     def _space_for(self, bound: VectorSpace | None) -> VectorSpace | None:
         held = self.space()
-        if held is not None and bound is not None and held.identity != bound.identity:
-            raise IncompatibleStoreError(
-                f"{self.connection.name} holds vectors of {held.model} ({held.identity}), not of {bound.model} "
-                f"({bound.identity}). Use that model, or re-embed the store into a new one."
-            )
+        if held is not None and bound is not None:
+            check_space(held, bound, self.connection.name)
         return held
 
     def _known_empty(self, domains: Collection[str] | None = None) -> bool:
         return self.space() is None or (domains is not None and not domains)
-
-    def _search(
-        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None
-    ) -> list[list[Hit]]:
-        where = layout.on_partition(partition, domains)
-        rescoring = models.QuantizationSearchParams(rescore=True, oversampling=self._settings.oversampling)
-        request = partial(
-            models.QueryRequest,
-            using=layout.VECTOR,
-            filter=where,
-            limit=k,
-            params=models.SearchParams(hnsw_ef=self._settings.hnsw_ef, quantization=rescoring),
-            with_payload=True,
-            with_vector=True,
-        )
-        size = layout.vector_bytes(queries.shape[1]) + len(request().model_dump_json(exclude_none=True))
-        hits: list[list[Hit]] = []
-        for batch in self._batches(list(queries), lambda _: size, self._settings.query_batch_size):
-            requests = [request(query=layout.numbers(query)) for query in batch]
-            for answer in self._read(QdrantClient.query_batch_points, requests=requests):
-                hits.append([Hit(layout.to_record(point), point.score) for point in answer.points])
-        return hits
 
     def _facet(self, field: str, where: models.Filter | None) -> list[tuple[Any, int]]:
         """Facets have no pages, so the limit grows until every value fits."""

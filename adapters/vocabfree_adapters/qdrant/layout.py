@@ -9,6 +9,7 @@ from qdrant_client import models
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import IncompatibleStoreError, StoreError
+from vocabfree.stores.checks import checked_payload
 from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 from vocabfree_adapters.qdrant.settings import Settings
 
@@ -71,8 +72,9 @@ def vector_bytes(dimensions: int) -> int:
     return dimensions * _BYTES_A_NUMBER + _BYTES_AROUND_A_POINT
 
 
-def point_fields(partition: Partition, record: Record, payload: str) -> dict[str, str]:
+def point_fields(partition: Partition, record: Record, dimensions: int) -> dict[str, str]:
     """Users' text is stored as ASCII JSON: Qdrant would respell what looks like a UUID, and round large integers."""
+    payload = checked_payload(partition, record, dimensions)
     return {"shelf": json.dumps(partition), "domain": json.dumps(record.domain), "id": record.id, "payload": payload}
 
 

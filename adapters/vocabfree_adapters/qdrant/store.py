@@ -1,29 +1,28 @@
 """The async face of the store. The work is done by Qdrant's blocking client in threads, which any loop can share."""
 
-import os
-from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import anyio
 import anyio.to_thread
 from anyio.lowlevel import RunVar
 from pydantic import ValidationError
 
-from vocabfree.arrays import Floats
 from vocabfree.errors import SettingsError, missing_extra
-from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace
-from vocabfree_adapters.qdrant.settings import Quantization, Settings, parse_location
+from vocabfree.runtime.process import once_per_process
+from vocabfree.stores.forwarding import ForwardingStore
+from vocabfree.stores.protocol import VectorSpace
+from vocabfree_adapters.qdrant.settings import Quantization, Server, Settings, parse_location
 
 if TYPE_CHECKING:
     import httpx
 
     from vocabfree_adapters.qdrant.collection import QdrantCollection
 
-T = TypeVar("T")
-
 # Threads of our own, so that a stalled server cannot take all those that the application shares.
 _THREADS_A_LOOP = 32
+_WRITES = frozenset({"bind", "put", "delete", "clear", "close"})
 _limiter: RunVar[anyio.CapacityLimiter | None] = RunVar("vocabfree_qdrant_limiter", None)
 
 
@@ -32,7 +31,7 @@ def open_url(location: str) -> "QdrantStore":
     return QdrantStore(location)
 
 
-class QdrantStore:
+class QdrantStore(ForwardingStore):
     """A `Store` in one Qdrant collection. Nothing is imported, opened or sent before the first call.
 
     `api_key` defaults to `QDRANT_API_KEY`. `shards`, `replicas`, `write_consistency` and `quantization` apply when
@@ -59,7 +58,7 @@ class QdrantStore:
     ) -> None:
         self._target = parse_location(url, api_key)
         try:
-            self._settings = Settings(
+            settings = Settings(
                 shards=shards,
                 replicas=replicas,
                 write_consistency=write_consistency,
@@ -75,9 +74,10 @@ class QdrantStore:
         except ValidationError as error:
             problem = error.errors()[0]
             raise SettingsError(f"QdrantStore({problem['loc'][0]}={problem['input']!r}): {problem['msg']}.") from None
-        self._transport = transport
         self._bound: VectorSpace | None = None
-        self._by_process: dict[int, QdrantCollection] = {}  # A forked child must not use its parent's sockets.
+        self._used = False
+        # A forked child must not use its parent's sockets.
+        self._collection = once_per_process(partial(_new_collection, self._target, settings, transport))
 
     def __repr__(self) -> str:
         target = self._target
@@ -85,70 +85,39 @@ class QdrantStore:
         return f"QdrantStore({'qdrant+' + location!r})"
 
     async def bind(self, space: VectorSpace) -> None:
-        await self._change(lambda collection: collection.bind(space))
+        await super().bind(space)
         self._bound = space
 
-    async def space(self) -> VectorSpace | None:
-        return await self._ask(lambda collection: collection.space())
-
-    async def writable(self) -> bool:
-        return await self._ask(lambda collection: collection.writable())
-
-    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
-        await self._change(lambda collection: collection.put(partition, records, self._bound))
-
-    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
-        return await self._ask(lambda collection: collection.get(partition, ids))
-
-    async def search(
-        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
-    ) -> list[list[Hit]]:
-        return await self._ask(lambda collection: collection.search(partition, queries, k, domains, self._bound))
-
-    async def scan(
-        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
-    ) -> Page:
-        return await self._ask(lambda collection: collection.scan(partition, domains, cursor, limit))
-
-    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
-        return await self._change(lambda collection: collection.delete(partition, ids))
-
-    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
-        return await self._change(lambda collection: collection.clear(partition, domains))
-
-    async def counts(self, partition: Partition) -> dict[str, int]:
-        return await self._ask(lambda collection: collection.counts(partition))
-
-    async def shelves(self) -> list[Partition]:
-        return await self._ask(lambda collection: collection.shelves())
-
     async def aclose(self) -> None:
-        if os.getpid() in self._by_process:
+        if self._used:
             with anyio.CancelScope(shield=True):
-                await self._change(lambda collection: collection.close())
+                await self._call("close")
 
-    async def _ask(self, work: "Callable[[QdrantCollection], T]") -> T:
-        return await anyio.to_thread.run_sync(self._run, work, abandon_on_cancel=True, limiter=_threads())
-
-    async def _change(self, work: "Callable[[QdrantCollection], T]") -> T:
+    async def _call(self, method: str, *arguments: object) -> Any:
         """A cancelled write is waited for, lest it land after a later one."""
-        return await anyio.to_thread.run_sync(self._run, work, limiter=_threads())
 
-    def _run(self, work: "Callable[[QdrantCollection], T]") -> T:
-        process = os.getpid()
-        collection = self._by_process.get(process) or self._by_process.setdefault(process, self._new_collection())
-        with collection.connection.in_use():
-            return work(collection)
+        def run() -> Any:
+            collection = self._collection()
+            self._used = True
+            if self._bound is not None:
+                collection.bound = self._bound
+            with collection.connection.in_use():
+                return getattr(collection, method)(*arguments)
 
-    def _new_collection(self) -> "QdrantCollection":
-        try:
-            from vocabfree_adapters.qdrant.collection import QdrantCollection
-            from vocabfree_adapters.qdrant.connection import Connection
-            from vocabfree_adapters.qdrant.local import LocalCollection
-        except ImportError as error:
-            raise missing_extra(f"A Qdrant store needs qdrant-client ({error})", "qdrant") from error
-        kind = LocalCollection if isinstance(self._target, Path) else QdrantCollection
-        return kind(Connection(self._target, self._settings, self._transport), self._settings)
+        return await anyio.to_thread.run_sync(run, abandon_on_cancel=method not in _WRITES, limiter=_threads())
+
+
+def _new_collection(
+    target: Server | Path, settings: Settings, transport: "httpx.BaseTransport | None"
+) -> "QdrantCollection":
+    try:
+        from vocabfree_adapters.qdrant.collection import QdrantCollection
+        from vocabfree_adapters.qdrant.connection import Connection
+        from vocabfree_adapters.qdrant.local import LocalCollection
+    except ImportError as error:
+        raise missing_extra(f"A Qdrant store needs qdrant-client ({error})", "qdrant") from error
+    kind = LocalCollection if isinstance(target, Path) else QdrantCollection
+    return kind(Connection(target, settings, transport), settings)
 
 
 def _threads() -> anyio.CapacityLimiter:

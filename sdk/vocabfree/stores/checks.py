@@ -6,13 +6,16 @@ import uuid
 import numpy as np
 
 from vocabfree.arrays import Floats
-from vocabfree.errors import StoreError
-from vocabfree.stores.protocol import SEARCHED_KINDS, Partition, Record
+from vocabfree.errors import IncompatibleStoreError, StoreError
+from vocabfree.stores.protocol import SEARCHED_KINDS, Partition, Record, VectorSpace
 
 
-def check_limit(limit: int) -> None:
-    if limit < 1:
-        raise StoreError(f"A page needs a limit of at least 1, not {limit}.")
+def check_space(held: VectorSpace, wanted: VectorSpace, store_name: str) -> None:
+    if held.identity != wanted.identity:
+        raise IncompatibleStoreError(
+            f"{store_name} holds vectors of {held.model} ({held.identity}), not of {wanted.model} "
+            f"({wanted.identity}). Open it with its own model, or re-embed it into a new store."
+        )
 
 
 def check_vectors(vectors: Floats, shape: tuple[int, ...]) -> None:

@@ -15,6 +15,8 @@ from vocabfree.errors import ReadOnlyStoreError
 
 Kind: TypeAlias = Literal["captions", "names", "memories", "corrections", "pins", "revisions"]
 SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "memories", "corrections"})
+# An image's answer waits while these are written, and they can be computed again: so a write of them gives up early.
+DISPENSABLE_KINDS: frozenset[Kind] = frozenset({"memories", "names"})
 
 _ID_SPACE = uuid.UUID("6f0c1b1e-5d0a-4c57-9a53-0b6f3f1d7c42")
 

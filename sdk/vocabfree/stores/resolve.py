@@ -3,25 +3,23 @@
 import os
 import re
 import threading
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 import anyio
 import anyio.to_thread
 
-from vocabfree.arrays import Floats
 from vocabfree.errors import MissingDependencyError, SettingsError, StoreError
-from vocabfree.runtime.process import lock_awaited_by_forks
+from vocabfree.runtime.process import lock_awaited_by_forks, once_per_process
+from vocabfree.stores.forwarding import ForwardingStore
 from vocabfree.stores.in_memory import InMemoryStore
-from vocabfree.stores.protocol import Hit, Page, Partition, Record, Store, VectorSpace
-
-T = TypeVar("T")
+from vocabfree.stores.protocol import Store, VectorSpace
 
 # A scheme has two letters or more, so that a Windows drive is not one.
 _URL = re.compile(r"(?P<scheme>[a-z][a-z0-9.-]+)(?P<transport>\+[a-z0-9]+)?://(?P<rest>.*)", re.IGNORECASE | re.DOTALL)
@@ -82,12 +80,11 @@ class _Opening:
     """One process's use of a store."""
 
     store: Store | None = None
-    needs_binding: bool = False
+    bound: VectorSpace | None = None
     calls: int = 0
     close_wanted: bool = False
     closing: bool = False
     state_lock: threading.Lock = field(default_factory=threading.Lock)  # Never held across slow work.
-    load_lock: threading.Lock = field(default_factory=threading.Lock)
 
     async def enter(self) -> None:
         while True:
@@ -112,56 +109,21 @@ class _Opening:
             self.closing = False
 
 
-class _Handle:
+class _Handle(ForwardingStore):
     """A `Store` that loads its adapter at first use, and again in a forked child."""
 
     def __init__(self, adapter: str, location: str) -> None:
         self._adapter = adapter
-        self.location = location
         self._bound: VectorSpace | None = None
-        # A child keeps its parent's entry untouched: finalising it could release the parent's locks.
-        self._by_process: dict[int, _Opening] = {}
+        self._opening = once_per_process(_Opening)
+        self._load = once_per_process(partial(_load, adapter, location))
 
     def __repr__(self) -> str:
         return f"<{self._adapter} store>"
 
     async def bind(self, space: VectorSpace) -> None:
-        await self._call(lambda store: store.bind(space))
-        self._bound = space
-
-    async def space(self) -> VectorSpace | None:
-        return await self._call(lambda store: store.space())
-
-    async def writable(self) -> bool:
-        return await self._call(lambda store: store.writable())
-
-    async def put(self, partition: Partition, records: Sequence[Record]) -> None:
-        await self._call(lambda store: store.put(partition, records))
-
-    async def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
-        return await self._call(lambda store: store.get(partition, ids))
-
-    async def search(
-        self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None = None
-    ) -> list[list[Hit]]:
-        return await self._call(lambda store: store.search(partition, queries, k, domains))
-
-    async def scan(
-        self, partition: Partition, domains: Collection[str] | None = None, cursor: str | None = None, limit: int = 1000
-    ) -> Page:
-        return await self._call(lambda store: store.scan(partition, domains, cursor, limit))
-
-    async def delete(self, partition: Partition, ids: Sequence[str]) -> int:
-        return await self._call(lambda store: store.delete(partition, ids))
-
-    async def clear(self, partition: Partition, domains: Collection[str] | None = None) -> int:
-        return await self._call(lambda store: store.clear(partition, domains))
-
-    async def counts(self, partition: Partition) -> dict[str, int]:
-        return await self._call(lambda store: store.counts(partition))
-
-    async def shelves(self) -> list[Partition]:
-        return await self._call(lambda store: store.shelves())
+        await super().bind(space)
+        self._bound = self._opening().bound = space
 
     async def aclose(self) -> None:
         """Close now if no call is in flight, and otherwise as soon as none is."""
@@ -171,36 +133,27 @@ class _Handle:
         _open_handles.discard(self)
         await opening.leave()
 
-    def _opening(self) -> _Opening:
-        process = os.getpid()
-        return self._by_process.get(process) or self._by_process.setdefault(
-            process, _Opening(needs_binding=self._bound is not None)
-        )
-
-    async def _call(self, work: Callable[[Store], Awaitable[T]]) -> T:
+    async def _call(self, method: str, *arguments: object) -> Any:
         opening = self._opening()
         await opening.enter()
         _open_handles.add(self)
         try:
-            store = opening.store
-            if store is None:
-                store = await anyio.to_thread.run_sync(self._load, opening)
-            if opening.needs_binding and self._bound is not None:
-                await store.bind(self._bound)
-                opening.needs_binding = False
-            return await work(store)
+            if opening.store is None:
+                opening.store = await anyio.to_thread.run_sync(self._load)
+            if self._bound is not None and opening.bound is None:  # in a forked child
+                await opening.store.bind(self._bound)
+                opening.bound = self._bound
+            return await getattr(opening.store, method)(*arguments)
         finally:
             with suppress(StoreError):  # Someone else's failed close is no failure of this call.
                 await opening.leave()
 
-    def _load(self, opening: _Opening) -> Store:
-        with opening.load_lock:
-            if opening.store is None:
-                try:
-                    open_location: Callable[[str], Store] = _adapters()[self._adapter].load()
-                except (KeyError, ImportError) as error:
-                    raise MissingDependencyError(
-                        f"The {self._adapter} store adapter cannot be loaded ({error!r}). Reinstall its package."
-                    ) from error
-                opening.store = open_location(self.location)
-            return opening.store
+
+def _load(adapter: str, location: str) -> Store:
+    try:
+        open_location: Callable[[str], Store] = _adapters()[adapter].load()
+    except (KeyError, ImportError) as error:
+        raise MissingDependencyError(
+            f"The {adapter} store adapter cannot be loaded ({error!r}). Reinstall its package."
+        ) from error
+    return open_location(location)

@@ -1,4 +1,4 @@
-"""One partition's records in this process, searched exactly."""
+"""Records in this process, searched exactly."""
 
 import heapq
 import json
@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Floats, Indices, top_indices
+from vocabfree.errors import StoreError
 from vocabfree.runtime.products import inner_products
-from vocabfree.stores.protocol import Hit, Page, Record
+from vocabfree.stores.checks import check_space, check_vectors, checked_payload
+from vocabfree.stores.protocol import Hit, Page, Partition, Record, VectorSpace
 
 
 class _Entry(NamedTuple):
@@ -21,7 +23,7 @@ class _Entry(NamedTuple):
 
 
 class Table:
-    """Dense rows, of which the last fills the gap that a deleted one leaves. Not thread-safe."""
+    """One partition as dense rows, of which the last fills the gap that a deleted one leaves."""
 
     def __init__(self, dimensions: int) -> None:
         self.rows: dict[str, int] = {}
@@ -60,8 +62,8 @@ class Table:
                 column[row] = column[len(self._entries)]
         return True
 
-    def clear(self, domains: Collection[str] | None) -> int:
-        return sum(map(self.remove, [self._entries[row].id for row in self._rows_in(domains)]))
+    def ids_in(self, domains: Collection[str] | None) -> list[str]:
+        return [self._entries[row].id for row in self._rows_in(domains)]
 
     def get(self, ids: Sequence[str]) -> dict[str, Record]:
         return {wanted: self._record(self.rows[wanted]) for wanted in ids if wanted in self.rows}
@@ -78,8 +80,7 @@ class Table:
 
     def scan(self, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
         """In order of id, since rows move."""
-        ids = (entry.id for entry in self._entries if domains is None or entry.domain in domains)
-        page = heapq.nsmallest(limit + 1, (id_ for id_ in ids if id_ >= (cursor or "")))
+        page = heapq.nsmallest(limit + 1, (id_ for id_ in self.ids_in(domains) if id_ >= (cursor or "")))
         return Page(list(self.get(page[:limit]).values()), page[limit] if len(page) > limit else None)
 
     def _record(self, row: int) -> Record:
@@ -104,3 +105,65 @@ class Table:
         grown[: len(self._vectors)] = self._vectors
         self._vectors = grown
         self._domains = np.pad(self._domains, (0, more))
+
+
+class Tables:
+    """The store protocol as blocking calls, with a `Table` for each partition that has records. Not thread-safe."""
+
+    def __init__(self, space: VectorSpace | None = None) -> None:
+        self._space = space
+        self._tables: dict[Partition, Table] = {}
+
+    def bind(self, space: VectorSpace) -> None:
+        self._space = self._space or space
+        check_space(self._space, space, "This in-memory store")
+
+    def space(self) -> VectorSpace | None:
+        return self._space
+
+    def writable(self) -> bool:
+        return True
+
+    def put(self, partition: Partition, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        if self._space is None:
+            raise StoreError("The store has no encoder yet. Call bind() before put().")
+        payloads = [checked_payload(partition, record, self._space.dimensions) for record in records]
+        table = self._tables[partition] = self._table(partition)
+        for record, payload in zip(records, payloads, strict=True):
+            table.put(record, payload)
+
+    def get(self, partition: Partition, ids: Sequence[str]) -> dict[str, Record]:
+        return self._table(partition).get(ids)
+
+    def search(self, partition: Partition, queries: Floats, k: int, domains: Collection[str] | None) -> list[list[Hit]]:
+        if self._space is not None:
+            check_vectors(queries, (len(queries), self._space.dimensions))
+        if k < 1 or partition not in self._tables:
+            return [[] for _ in queries]
+        return self._tables[partition].search(queries, k, domains)
+
+    def scan(self, partition: Partition, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:
+        return self._table(partition).scan(domains, cursor, limit)
+
+    def delete(self, partition: Partition, ids: Sequence[str]) -> int:
+        count = sum(map(self._table(partition).remove, ids))
+        if not self.size(partition):
+            self._tables.pop(partition, None)
+        return count
+
+    def clear(self, partition: Partition, domains: Collection[str] | None) -> int:
+        return self.delete(partition, self._table(partition).ids_in(domains))
+
+    def counts(self, partition: Partition) -> dict[str, int]:
+        return dict(self._table(partition).counts)
+
+    def shelves(self) -> list[Partition]:
+        return list(self._tables)
+
+    def size(self, partition: Partition) -> int:
+        return len(self._table(partition).rows)
+
+    def _table(self, partition: Partition) -> Table:
+        return self._tables.get(partition) or Table(self._space.dimensions if self._space else 0)
