@@ -72,3 +72,35 @@ def _read_lines(path: Path) -> Iterator[tuple[int, list[str], str, str]]:
             yield depth, match["names"].split(" | "), match["mark"] or "", template
         else:
             templates[depth:] = [template]
+
+
+def read_kinds() -> dict[str, str]:
+    """By realm."""
+    pairs = (line.split(": ") for line in _uncommented("kinds.txt"))
+    return {realm: kind for kind, realms in pairs for realm in realms.split(", ")}
+
+
+def read_regions(tree: list[Concept]) -> Iterator[tuple[Concept, list[str], list[str], int]]:
+    """Each concept of regions.txt, with its appearances, its parts and its number of tildes."""
+    by_name = {(each.chain[-1].names[0], key(name)): each for each in tree for name in each.names[1:]}
+    by_name |= {(each.chain[-1].names[0], key(each.names[0])): each for each in tree}
+
+    def listed(text: str) -> list[str]:
+        return [each.strip(" ~") for each in re.split("[:,]", text) if each.strip()]
+
+    realm = ""
+    for line in _uncommented("regions.txt"):
+        if line.startswith(" "):
+            appearances, _, parts = line.partition("/")
+            yield (
+                by_name[realm, key(listed(appearances)[0])],
+                listed(appearances),
+                listed(parts),
+                appearances.count("~"),
+            )
+        else:
+            realm = line
+
+
+def _uncommented(name: str) -> list[str]:
+    return [line for line in (LISTS.parent / name).read_text(encoding="utf-8").splitlines() if line[:1] != "#"]

@@ -15,9 +15,9 @@ import numpy as np
 from naming_sets import images
 from vocabfree import Classifier
 from vocabfree.arrays import unit
-from vocabfree.encoder.base import ImageVectors
-from vocabfree.tasks.collection import glimpse, name_collection
-from vocabfree.tasks.engine import Seen
+from vocabfree.classification.collection import glimpse, name_collection
+from vocabfree.models.base import ImageVectors
+from vocabfree.pipeline.engine import EncodedImage
 
 
 async def main(count: int) -> None:
@@ -27,7 +27,9 @@ async def main(count: int) -> None:
     start, glimpses = time.perf_counter(), []
     for first in range(0, count, 50):
         noisy = unit(random.choice(real, 50) + random.normal(0, 0.012, (50, real.shape[1])))
-        seen = [Seen(None, index, (1, 1), ImageVectors(row[None]), None) for index, row in enumerate(noisy, first)]
+        seen = [
+            EncodedImage(None, index, (1, 1), ImageVectors(row[None]), None) for index, row in enumerate(noisy, first)
+        ]
         glimpses += await glimpse(namer, seen)
     middle = time.perf_counter()
     results = await name_collection(namer, glimpses)

@@ -13,8 +13,8 @@ from PIL import Image
 
 from naming_sets import SEVEN, images
 from vocabfree import Classifier
-from vocabfree.bank.concepts import load_concepts, name_key
 from vocabfree.evaluation import SentenceSimilarity
+from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 COPIES_A_SET = 60
 similarity = SentenceSimilarity()
@@ -22,7 +22,7 @@ similarity = SentenceSimilarity()
 
 def is_right(label: str, truth: str) -> bool:
     """The true name, a synonym, a broader or narrower name, or nearly the same words."""
-    concepts, said, meant = load_concepts(), name_key(label), name_key(truth)
+    concepts, said, meant = load_taxonomy(), name_key(label), name_key(truth)
     pairs = [(one, other) for one in concepts.find(said) for other in concepts.find(meant)]
     words, true_words = set(said.split()), set(meant.split())
     return (

@@ -16,10 +16,10 @@ import numpy as np
 from PIL import Image
 
 from vocabfree import Segmenter
-from vocabfree.encoder.checkpoint import DEFAULT
 from vocabfree.images.sources import find_images
-from vocabfree.segmentation.paper import CROPS, cell_vectors
-from vocabfree.segmentation.patches import cut_boxes
+from vocabfree.models.checkpoint import DEFAULT
+from vocabfree.papers.segmentation import CROPS, cell_vectors
+from vocabfree.pipeline.dense import cut_boxes
 
 CROP = (128, 128)
 

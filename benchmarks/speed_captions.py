@@ -16,9 +16,9 @@ from speed_tools import OpenClip, drain, first_images, milliseconds, timed
 from vocabfree import Classifier, read_captions
 from vocabfree.arrays import Floats, top_indices
 from vocabfree.captions.parse import parse_captions
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
-from vocabfree.encoder.load import load_encoder
-from vocabfree.naming.paper import CAPTIONS, frequent_words, multimodal_scores
+from vocabfree.models.load import load_encoder
+from vocabfree.papers.cased import CAPTIONS, frequent_words, multimodal_scores
+from vocabfree.settings import DEFAULT_MODEL
 
 
 def as_the_paper_does(model: OpenClip, photo: Path, captions: list[str], index: Floats) -> str:

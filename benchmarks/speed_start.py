@@ -13,7 +13,7 @@ import tempfile
 import time
 
 # In a process of its own, since a child's peak memory starts from its parent's.
-FOLDER = "from vocabfree.encoder.checkpoint import DEFAULT; print(DEFAULT.folder(), end='')"
+FOLDER = "from vocabfree.models.checkpoint import DEFAULT; print(DEFAULT.folder(), end='')"
 OPEN_CLIP = """
 import sys, open_clip, torch
 from PIL import Image

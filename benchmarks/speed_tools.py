@@ -11,9 +11,9 @@ import anyio
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.encoder.checkpoint import DEFAULT
-from vocabfree.encoder.tokenizer import SiglipTokenizer
 from vocabfree.images.sources import find_images
+from vocabfree.models.checkpoint import DEFAULT
+from vocabfree.models.tokenizer import SiglipTokenizer
 
 _HEARTBEAT = 0.005
 

@@ -15,12 +15,12 @@ import numpy as np
 from rich.progress import track
 
 from vocabfree.arrays import Floats
-from vocabfree.bank.load import load_bank
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
-from vocabfree.encoder.load import best_device, load_encoder
 from vocabfree.images.decode import decode
+from vocabfree.models.load import best_device, load_encoder
+from vocabfree.settings import DEFAULT_MODEL
 from vocabfree.stores.protocol import scan_all
 from vocabfree.stores.resolve import open_store
+from vocabfree.taxonomy.bank import load_bank
 
 
 async def caption_vectors(location: str) -> Floats:

@@ -9,12 +9,12 @@ import time
 from itertools import islice
 
 import anyio
+from vocabfree.pipeline.tag_finding import find_tags
 
 from tag_sets import DATA, prepared, tagged, vectors
 from vocabfree import InMemoryStore, Tagger, read_captions
 from vocabfree.evaluation import FoundTagMetrics, TaggingMetrics
 from vocabfree.tagging.fitting import Example, fit_corrections
-from vocabfree.tasks.tag_finding import find_tags
 
 METHODS = ("default", "rcnn")
 

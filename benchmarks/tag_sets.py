@@ -10,9 +10,6 @@ import numpy as np
 from PIL import Image
 
 from vocabfree import Tagger
-from vocabfree.encoder.base import ImageVectors
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
-from vocabfree.encoder.load import load_encoder
 from vocabfree.evaluation import (
     TaggedImage,
     TaggingSet,
@@ -21,9 +18,12 @@ from vocabfree.evaluation import (
     read_segmentation,
     read_tagging,
 )
+from vocabfree.models.base import ImageVectors
+from vocabfree.models.load import load_encoder
+from vocabfree.pipeline.snippets import cut
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.settings import DEFAULT_MODEL
 from vocabfree.tagging.given import GivenLabels
-from vocabfree.tagging.snippets import cut
 
 DATA = Path(__file__).parents[2] / "shared/data"
 _MOST_CLASSIFIED = 150

@@ -6,7 +6,7 @@ import anyio
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from vocabfree import Classifier, Segmenter, Tagger
-from vocabfree.cli.demo import sample_photos
+from vocabfree.cli.classify import sample_photos
 
 PHOTOS = [path for path in sample_photos() if path.stem in ("astronaut", "chelsea", "coffee")]
 WIDTH, HEIGHT, GAP = 440, 340, 12

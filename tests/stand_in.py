@@ -11,11 +11,11 @@ from unittest import mock
 import numpy as np
 
 from vocabfree.arrays import unit
-from vocabfree.bank.load import load_bank
-from vocabfree.encoder.base import ImageVectors
-from vocabfree.encoder.checkpoint import DEFAULT
+from vocabfree.models.base import ImageVectors
+from vocabfree.models.checkpoint import DEFAULT
+from vocabfree.pipeline import engine
 from vocabfree.runtime.products import inner_products
-from vocabfree.tasks import engine
+from vocabfree.taxonomy.bank import load_bank
 
 _numbers = itertools.count()
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from vocabfree.bank.concepts import DATA, fill, load_concepts
-from vocabfree.bank.load import load_bank
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
-from vocabfree.encoder.load import load_encoder
+from vocabfree.models.load import load_encoder
+from vocabfree.settings import DEFAULT_MODEL
+from vocabfree.taxonomy.bank import load_bank
+from vocabfree.taxonomy.concepts import DATA, fill, load_taxonomy
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def tree(monkeypatch):
 
 
 def test_the_shipped_concepts_are_the_lists(tree):
-    listed, shipped = tree.read_tree(tree.list_files()), load_concepts()
+    listed, shipped = tree.read_tree(tree.list_files()), load_taxonomy()
     assert [[each.names[0] for each in concept.chain] for concept in listed] == [
         [shipped.names[each] for each in shipped.chain(concept)] for concept in range(len(shipped))
     ]
@@ -44,12 +44,12 @@ def test_it_fits_its_size():
     ("name", "broader"), [("beagle", {"dog", "animal"}), ("Audi_TT", {"car", "vehicle"}), ("RAMEN", {"food"})]
 )
 def test_chains(name, broader):
-    concepts = load_concepts()
+    concepts = load_taxonomy()
     assert broader <= set(concepts.broader(concepts.find(name)[0]))
 
 
 def test_snow_is_no_animal():
-    concepts = load_concepts()
+    concepts = load_taxonomy()
     assert "animal" not in {concepts.realm(each) for each in concepts.find("snow")}
 
 

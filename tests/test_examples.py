@@ -23,7 +23,7 @@ from hypothesis import strategies as st
 
 from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
 from vocabfree import Caption, Classification, Classifier, StoreError
-from vocabfree.cli.demo import sample_photos
+from vocabfree.cli.classify import sample_photos
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 CAT, COFFEE, ROCKET = (sample_photos()[0].with_name(name) for name in ("chelsea.png", "coffee.png", "rocket.jpg"))

@@ -8,10 +8,10 @@ import pytest
 
 import processes
 import vocabfree
-from encoder.tiny_models import write_model
+from models.tiny_models import write_model
 from vocabfree import Classifier, Segmenter, Tagger
-from vocabfree.cli.demo import sample_photos
-from vocabfree.encoder.checkpoint import DEFAULT
+from vocabfree.cli.classify import sample_photos
+from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.runtime.cache import cache_root
 
 MODEL_LIBRARIES = {

@@ -2,6 +2,8 @@
 
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.captions.read import read_captions
+from vocabfree.classification.classifier import Classifier
+from vocabfree.classification.results import Classification
 from vocabfree.errors import (
     CaptionError,
     ImageError,
@@ -15,23 +17,23 @@ from vocabfree.errors import (
     StoreError,
     VocabfreeError,
 )
+from vocabfree.knowledge.memory import MemoryEntry
 from vocabfree.labels import read_labels
+from vocabfree.pipeline.copying import copy_store
+from vocabfree.pipeline.label_memory import LabelMemory
+from vocabfree.pipeline.results import Failure
+from vocabfree.pipeline.stream import Stream
 from vocabfree.reporting.report import Report, write_report
-from vocabfree.results import Candidate, Classification, Evidence, Failure
+from vocabfree.results import Candidate, Evidence
 from vocabfree.segmentation.coco import CocoExport
-from vocabfree.segmentation.paper import OpenVocabularySegmenter
 from vocabfree.segmentation.results import Region, Segmentation
+from vocabfree.segmentation.segmenter import Segmenter
+from vocabfree.segmentation.settings import OpenVocabularySegmenter
 from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Store
 from vocabfree.tagging.heat import HeatMap
 from vocabfree.tagging.results import Tag, Tagging
-from vocabfree.tasks.classifier import Classifier
-from vocabfree.tasks.copying import copy_store
-from vocabfree.tasks.memory import LabelMemory
-from vocabfree.tasks.memory_partitions import MemoryEntry
-from vocabfree.tasks.segmenter import Segmenter
-from vocabfree.tasks.stream import Stream
-from vocabfree.tasks.tagger import Tagger
+from vocabfree.tagging.tagger import Tagger
 
 __all__ = [
     "Candidate",

@@ -1,39 +1,14 @@
-"""What the task objects return. Every result is frozen and serialises to JSON."""
+"""The parts that every task's results are made of. Each is frozen and serialises to JSON."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
-
-from vocabfree.errors import ImageError, encodable
+from pydantic import BaseModel, ConfigDict
 
 Recall: TypeAlias = Literal["remembered", "corrected", "pinned"]
 
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, arbitrary_types_allowed=True)
-
-
-class Item(Frozen):
-    source: Annotated[str, PlainSerializer(encodable, when_used="json")] | None = None
-    """The image's path as it was given, or None if it has none."""
-    index: int = 0
-    """The image's position in its stream or collection."""
-
-    def _repr_html_(self) -> str | None:
-        from vocabfree.reporting.notebook import notebook_html  # which imports this module
-
-        return notebook_html(self)
-
-
-class Failure(Item):
-    """An image of a stream or a collection that could not be read."""
-
-    error: Annotated[ImageError, PlainSerializer(lambda error: encodable(str(error)), return_type=str)]
-
-
-class Result(Item):
-    error: None = None
-    """Always None, so that `if item.error` tells a `Failure` from a result."""
 
 
 class Candidate(Frozen):
@@ -52,10 +27,12 @@ class Evidence(Frozen):
     """The caption's domain, or None for a name from the bank."""
 
 
-class Classification(Result):
+class Naming(Frozen):
+    """The name of one vector, which may be of an image or of a part of one."""
+
     label: str
     score: float
-    """The estimated probability that the label names the image."""
+    """The estimated probability that the label is right."""
     confident: bool
     candidates: tuple[Candidate, ...] = ()
     """The label, then its rivals, best first."""
@@ -64,3 +41,5 @@ class Classification(Result):
     evidence: tuple[Evidence, ...] = ()
     memory: Recall | None = None
     """How the label memory decided the label, or None if it did not."""
+    concept: str | None = None
+    """The label's id in the taxonomy, such as "animal/beagle", or None for a name that is only taught."""

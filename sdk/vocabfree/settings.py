@@ -1,35 +1,20 @@
 """The arguments that every task object's `open` takes."""
 
+import hashlib
 import os
-from collections.abc import Collection, Sequence
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import SettingsError
-from vocabfree.stores.protocol import Store, record_id
+
+DEFAULT_MODEL = "timm/ViT-B-16-SigLIP2"
 
 Granularity: TypeAlias = Literal["auto", "coarse", "basic", "fine"]
 
 
-class Options(TypedDict, total=False):
-    """docs/api.md describes each."""
-
-    store: str | os.PathLike[str] | Store | None
-    namespace: str
-    model: str | os.PathLike[str]
-    device: str | None
-    memory: bool
-    memory_size: int
-    bank: bool
-    domains: Collection[str] | None
-    exclude: Collection[str]
-    templates: Sequence[str] | None
-
-
-def _one_or_many(value: Any) -> Any:
-    return (value,) if isinstance(value, str) else value
+def one_or_many(value: Any) -> Any:
+    return (value,) if isinstance(value, str | int) else value
 
 
 def _check_templates(templates: tuple[str, ...]) -> tuple[str, ...]:
@@ -44,14 +29,16 @@ def _check_size(size: int) -> int:
     return size
 
 
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+Location: TypeAlias = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
 
 
 class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     namespace: str = ""
-    model: Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)] = DEFAULT_MODEL
+    model: Location = DEFAULT_MODEL
+    profile: Location | None = None
     device: str | None = None
     memory: bool = True
     memory_size: Annotated[int, AfterValidator(_check_size)] = 10_000
@@ -65,7 +52,7 @@ class Settings(BaseModel):
     def scope(self) -> str:
         """Equal for calls that choose among the same names, which alone may share remembered images. "" by default."""
         limits = (not self.bank, self.domains and sorted(self.domains), sorted(self.exclude), self.templates)
-        return record_id(repr(limits))[:8] if any(limits) or self.domains == () else ""
+        return hashlib.sha256(repr(limits).encode()).hexdigest()[:8] if any(limits) or self.domains == () else ""
 
     @classmethod
     def checked(cls, **values: Any) -> Self:

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from pyarrow.parquet import write_table
 
 from vocabfree.captions.caption import Caption, StoredCaption
-from vocabfree.captions.partition import LONGEST_CAPTION, checked_caption
 from vocabfree.captions.read import read_captions
 from vocabfree.captions.write import write_captions
 from vocabfree.errors import CaptionError
+from vocabfree.knowledge.captions import LONGEST_CAPTION, checked_caption
 
 texts = st.text("aé🐶 ,;|\t\r\n\"'=-@`", min_size=1).map(str.strip).filter(bool)
 captions = st.builds(StoredCaption, text=texts, label=st.none() | texts, domain=texts)

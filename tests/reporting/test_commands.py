@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from vocabfree.cli import main
-from vocabfree.cli.demo import sample_photos
+from vocabfree.cli.classify import sample_photos
 from vocabfree.cli.output import print_row
 
 COMMANDS = [["classify"], ["classify", "--collection"], ["tag"], ["segment", "--out", "masks"]]

@@ -1,7 +1,7 @@
 from huggingface_hub import constants
 from huggingface_hub.utils import build_hf_headers
 
-from vocabfree.encoder.pretrained import load_pretrained
+from vocabfree.papers.pretrained import load_pretrained
 
 
 def test_a_download_through_transformers_reports_nothing_that_is_installed(monkeypatch):

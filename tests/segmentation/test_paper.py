@@ -8,7 +8,7 @@ import pytest
 from photos import CAT, COFFEE, MOTORCYCLE
 from vocabfree import MissingDependencyError, ModelError, Segmenter
 from vocabfree.arrays import unit
-from vocabfree.segmentation.paper import CROPS, cell_vectors
+from vocabfree.papers.segmentation import CROPS, cell_vectors
 
 pytestmark = pytest.mark.anyio
 
@@ -46,7 +46,7 @@ async def test_densecased_gives_a_16_by_16_map_of_the_captions_words(spacy_model
 
 
 async def test_sam_s_masks_are_named_from_the_bank_when_there_are_no_captions(monkeypatch):
-    monkeypatch.setattr("vocabfree.encoder.sam._POINTS_A_SIDE", 4)
+    monkeypatch.setattr("vocabfree.papers.sam._POINTS_A_SIDE", 4)
     result = await Segmenter.open(method="sam").segment(COFFEE)
     assert len(result.labels) > 1
     assert {"coffee", "cup"} & set(result.labels)

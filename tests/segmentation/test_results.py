@@ -13,14 +13,14 @@ from pycocotools.coco import COCO
 
 from vocabfree import CocoExport, Segmentation, SettingsError
 from vocabfree.segmentation.drawing import colour
-from vocabfree.segmentation.painting import Painting, enlarge
+from vocabfree.segmentation.label_map import LabelMap, enlarge
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
 
 def result_of(indices, names="abcd", size=None, labels=None):
     indices = np.array(indices, np.uint16)
-    painting = Painting(list(names), indices, np.full(indices.shape, 0.5, np.float32))
+    painting = LabelMap(list(names), indices, np.full(indices.shape, 0.5, np.float32))
     return enlarge(painting, size or indices.shape[::-1], labels)
 
 
@@ -34,7 +34,7 @@ def test_namesakes_merge_and_labels_go_by_area():
 
 
 def test_the_shares_of_namesakes_add_up():
-    painting = Painting.of_shares(["animal", "grass", "animal"], np.array([[[0.3]], [[0.4]], [[0.3]]], np.float32))
+    painting = LabelMap.of_shares(["animal", "grass", "animal"], np.array([[[0.3]], [[0.4]], [[0.3]]], np.float32))
     assert enlarge(painting, (1, 1), None).labels == ("animal",)
 
 
@@ -81,7 +81,7 @@ def test_memory_does_not_grow_with_the_labels():
         shares = np.repeat(np.eye(count, dtype=np.float32)[:, None], 4, axis=1)
         tracemalloc.start()
         try:
-            result = enlarge(Painting.of_shares(list(map(str, range(count))), shares), (2000, 1500), None)
+            result = enlarge(LabelMap.of_shares(list(map(str, range(count))), shares), (2000, 1500), None)
             assert len(result.regions) == count
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from encoder.tiny_models import write_model
+from models.tiny_models import write_model
 from photos import ASTRONAUT, CAMERAMAN, CAT, COFFEE, MOTORCYCLE
 from vocabfree import Caption, ImageError, ModelError, Segmenter, SettingsError
 from vocabfree.evaluation.datasets import read_mask, read_segmentation

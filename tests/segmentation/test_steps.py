@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 from PIL import Image
+from vocabfree.segmentation.everyday import Entry
 
 from stand_in import StandIn
 from vocabfree.arrays import unit
-from vocabfree.encoder.checkpoint import DEFAULT
+from vocabfree.models.checkpoint import DEFAULT
+from vocabfree.pipeline.dense import Cells, panels
 from vocabfree.segmentation import everyday
-from vocabfree.segmentation.choosing import assign, choose_names
 from vocabfree.segmentation.edges import follow_edges
-from vocabfree.segmentation.everyday import Entry
-from vocabfree.segmentation.patches import Cells, panels
+from vocabfree.segmentation.selection import assign, choose_names
 from vocabfree.segmentation.vocabulary import with_parts_in_wholes
 
 AXES = np.eye(8, dtype=np.float32)

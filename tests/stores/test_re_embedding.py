@@ -5,8 +5,8 @@ import pytest
 
 from photos import CAT, MOTORCYCLE
 from vocabfree import Classifier, InMemoryStore, copy_store
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import IncompatibleStoreError
+from vocabfree.settings import DEFAULT_MODEL
 from vocabfree.stores.protocol import Partition, Record, VectorSpace, record_id
 
 pytestmark = pytest.mark.anyio

@@ -9,8 +9,8 @@ import pytest
 from stand_in import picture
 from streams.watching import WINDOW, collected, each, labels, until
 from vocabfree import Classifier
+from vocabfree.pipeline import engine
 from vocabfree.runtime.process import cpu_threads
-from vocabfree.tasks import engine
 
 pytestmark = pytest.mark.anyio
 

@@ -5,17 +5,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from vocabfree.tagging.class_vectors import labels_share, pair_push, principal_eigenvector
 
 from stand_in import StandIn
 from vocabfree.arrays import unit
-from vocabfree.bank.concepts import load_concepts
-from vocabfree.encoder.base import ImageVectors
-from vocabfree.encoder.preprocessing import Preprocessing
-from vocabfree.tagging.class_vectors import labels_share, pair_push, principal_eigenvector
+from vocabfree.models.base import ImageVectors
+from vocabfree.models.preprocessing import Preprocessing
+from vocabfree.papers.rcnn import PaperScorer
+from vocabfree.pipeline.snippets import by_grid, cut, stitch
 from vocabfree.tagging.finding import Found, allowed, different_things
-from vocabfree.tagging.paper import PaperScorer
 from vocabfree.tagging.relations import Relations
-from vocabfree.tagging.snippets import by_grid, cut, stitch
+from vocabfree.taxonomy.concepts import load_taxonomy
 
 
 def alike(count, seed, width=32):
@@ -71,7 +71,7 @@ def test_the_papers_aggregation_patch_by_patch():
 def test_a_label_never_outscores_a_broader_one_and_raises_no_other(values):
     labels = ["beagle", "Dogs", "animal", "cat", "couch", "SOFA", "snow", "part 17"]
     before = np.array(values, np.float32)
-    beagle, dog, animal, cat, couch, sofa, snow, part = Relations(labels, load_concepts()).consistent(before)
+    beagle, dog, animal, cat, couch, sofa, snow, part = Relations(labels, load_taxonomy()).consistent(before)
     assert (beagle, cat, snow, part) == tuple(before[[0, 3, 6, 7]])
     assert (dog, animal) == (before[:2].max(), before[:4].max())
     assert couch == sofa == before[4:6].max()
@@ -79,7 +79,7 @@ def test_a_label_never_outscores_a_broader_one_and_raises_no_other(values):
 
 @pytest.mark.parametrize("broader", ["activity", "ball"])
 def test_a_label_beside_it_settles_a_words_meaning(broader):
-    assert broader in Relations(["volleyball", broader], load_concepts()).broader[0]
+    assert broader in Relations(["volleyball", broader], load_taxonomy()).broader[0]
 
 
 def test_found_names_are_specific_and_different():

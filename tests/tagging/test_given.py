@@ -98,7 +98,7 @@ async def test_captions_describe_labels_from_the_next_image_on(tmp_path, monkeyp
             chosen(await Tagger.open(labels=tagger.labels, grids=(), store=tmp_path, **options).tag(MOTORCYCLE))
             == set()
         )
-    monkeypatch.setattr("vocabfree.tasks.label_captions._MOST_SCANNED", 0)  # as in a big store
+    monkeypatch.setattr("vocabfree.tagging.label_captions._MOST_SCANNED", 0)  # as in a big store
     assert chosen(await Tagger.open(labels=tagger.labels, grids=(), store=tmp_path).tag(MOTORCYCLE)) == {"SKU 17"}
     await tagger.remove_captions(domain="bikes")
     assert chosen(await tagger.tag(MOTORCYCLE)) == set()

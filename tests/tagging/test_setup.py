@@ -8,11 +8,11 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from encoder.tiny_models import write_model
+from models.tiny_models import write_model
 from stand_in import picture
 from vocabfree import SettingsError, Tagger
-from vocabfree.encoder.load import load_encoder
-from vocabfree.tagging.tokens import learn_names
+from vocabfree.models.load import load_encoder
+from vocabfree.papers.rcnn_tokens import learn_names
 
 pytestmark = pytest.mark.anyio
 

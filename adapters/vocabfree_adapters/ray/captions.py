@@ -12,8 +12,8 @@ import ray.data
 from ray.data import Dataset
 
 from vocabfree import Classifier, StoredCaption, read_captions
-from vocabfree.captions.partition import DEFAULT_DOMAIN, own_domain
 from vocabfree.errors import CaptionError, SettingsError
+from vocabfree.knowledge.captions import DEFAULT_DOMAIN, own_domain
 from vocabfree.tables import PathLike
 from vocabfree_adapters.ray.cluster import connect
 from vocabfree_adapters.ray.workers import Opener, StoreSource, Workers, map_on_workers

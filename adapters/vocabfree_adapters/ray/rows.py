@@ -6,7 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from vocabfree.errors import encodable
-from vocabfree.reporting.entries import Outcome
+from vocabfree.pipeline.results import Item
 from vocabfree.segmentation.results import Segmentation
 
 _TEXT, _NUMBER, _WHOLE = pa.string(), pa.float64(), pa.int64()
@@ -39,7 +39,7 @@ SEGMENTATION = _schema(
 )
 
 
-def row_of(item: Outcome) -> dict[str, Any]:
+def row_of(item: Item) -> dict[str, Any]:
     if item.error:
         return {"error": encodable(str(item.error))}
     row = item.model_dump()

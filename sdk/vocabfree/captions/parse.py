@@ -1,43 +1,38 @@
-"""The names and the words in captions."""
+"""The names in captions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from types import MappingProxyType
+from typing import TYPE_CHECKING
 
 from vocabfree.captions.cleaning import clean, lower_headline
 from vocabfree.captions.known import join_known
 from vocabfree.captions.language import tag
 from vocabfree.captions.names import find_names
 from vocabfree.captions.terms import LONGEST_COMPOUND, find_terms
-from vocabfree.captions.words import find_words
+
+if TYPE_CHECKING:
+    from spacy.tokens import Span
 
 _BATCH = 256
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """`names` are the things a caption names, main subject first. `words` are the paper's candidates, with repeats."""
-
-    names: tuple[str, ...]
-    words: tuple[str, ...]
-
-
-def parse_captions(texts: Sequence[str], *, known: Mapping[str, str] = MappingProxyType({})) -> list[Parsed]:
-    """One result for each text. Safe to call from several threads.
+def parse_names(texts: Sequence[str], *, known: Mapping[str, str] = MappingProxyType({})) -> list[tuple[str, ...]]:
+    """The things that each text names, main subject first. Safe to call from several threads.
 
     `known` maps casefolded names to their spellings. They are matched whole, which is how "golden retriever" keeps its
     adjective and "cute retriever" does not.
     """
-    return [parsed for start in range(0, len(texts), _BATCH) for parsed in _parse(texts[start : start + _BATCH], known)]
+    return [find_names(join_known(find_terms(tokens, text), known)) for tokens, text in tagged(texts)]
 
 
-def _parse(texts: Sequence[str], known: Mapping[str, str]) -> Iterator[Parsed]:
-    cleaned = [clean(text) for text in texts]
-    articles = [_article(text) for text in cleaned]
-    docs = tag([article + lower_headline(text) for article, text in zip(articles, cleaned, strict=True)])
-    for text, article, doc in zip(cleaned, articles, docs, strict=True):
-        tokens = doc[1:] if article else doc[:]
-        yield Parsed(find_names(join_known(find_terms(tokens, text), known)), find_words(tokens))
+def tagged(texts: Sequence[str]) -> Iterator[tuple["Span", str]]:
+    """For each text, its tokens with their parts of speech, and the cleaned text that they are of."""
+    for start in range(0, len(texts), _BATCH):
+        cleaned = [clean(text) for text in texts[start : start + _BATCH]]
+        articles = [_article(text) for text in cleaned]
+        docs = tag([article + lower_headline(text) for article, text in zip(articles, cleaned, strict=True)])
+        for text, article, doc in zip(cleaned, articles, docs, strict=True):
+            yield doc[1:] if article else doc[:], text
 
 
 def _article(text: str) -> str:

@@ -8,9 +8,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, NamedTuple
 
 from vocabfree.captions.caption import Caption, StoredCaption
-from vocabfree.captions.partition import DEFAULT_DOMAIN, checked_caption
 from vocabfree.captions.read import read_captions
 from vocabfree.errors import CaptionError
+from vocabfree.knowledge.captions import DEFAULT_DOMAIN, checked_caption
 from vocabfree.tables import PathLike
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from vocabfree.cli import captions, classify, demo, evaluate, memory, prepare, segment, store, tag
+from vocabfree.cli import calibrate, captions, classify, evaluate, memory, prepare, segment, store, tag
 from vocabfree.cli.output import printable
 from vocabfree.errors import VocabfreeError
 
@@ -15,15 +15,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(classify.classify)
-app.command()(segment.segment)
-app.command()(tag.tag)
-app.add_typer(captions.app, name="captions")
-app.add_typer(memory.app, name="memory")
-app.add_typer(store.app, name="store")
-app.add_typer(evaluate.app, name="evaluate")
-app.command()(prepare.prepare)
-app.command()(demo.demo)
+for single in (classify, segment, tag, calibrate, prepare):
+    app.add_typer(single.app)
+for group in (captions, memory, store, evaluate):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 
 def main() -> None:

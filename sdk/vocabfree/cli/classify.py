@@ -1,69 +1,47 @@
-"""`vocabfree classify`."""
+"""`vocabfree classify` and `vocabfree demo`."""
 
 from collections.abc import AsyncIterator
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import anyio
-from typer import Option
+from typer import Option, Typer
 
-from vocabfree.cli import options
+from vocabfree.classification.classifier import Classifier, Recipe
+from vocabfree.classification.results import Classification
+from vocabfree.cli.options import TASK, AsJson, CsvFile, Paths, ReportFile, command, image_files
 from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.cli.store import announce_new_store
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
+from vocabfree.errors import missing_extra
+from vocabfree.pipeline.results import Failure
 from vocabfree.progress import progress
-from vocabfree.results import Classification, Failure
-from vocabfree.tasks.classifier import Classifier
-from vocabfree.tasks.namer import Recipe
 
+app = Typer()
+
+_DEMO = ("astronaut.png", "brick.png", "chelsea.png", "coffee.png", "coins.png", "motorcycle_left.png", "rocket.jpg")
 LAYOUT = Layout[Classification](
     {"label": 28, "score": 6, "broader": 30},
     lambda result: [result.label, f"{result.score:.2f}{'' if result.confident else ' ?'}", ", ".join(result.broader)],
-    lambda result: result.model_dump(exclude={"source", "index", "error"}),
 )
 
 
-def classify(
-    paths: options.Paths,
+@command(app, *TASK)
+async def classify(
+    paths: Paths,
     collection: Annotated[bool, Option("--collection", help="Find one vocabulary for all the images.")] = False,
-    granularity: options.GranularityOption = "auto",
-    as_json: options.AsJson = False,
-    report: options.ReportFile = None,
-    csv: options.CsvFile = None,
-    store: options.OptionalStore = None,
-    namespace: options.Namespace = "",
-    domains: options.Domains = None,
-    bank: options.Bank = True,
-    memory: options.Memory = True,
-    exclude: options.Exclude = None,
+    as_json: AsJson = False,
+    report: ReportFile = None,
+    csv: CsvFile = None,
     method: Annotated[Recipe, Option(help="cased and uppercased are the paper's recipes, over a store.")] = "default",
     templates: Annotated[list[str] | None, Option("--template", help="Such as 'a photo of a {}'.")] = None,
-    model: options.Model = DEFAULT_MODEL,
-    device: options.Device = None,
+    **options: Any,
 ) -> None:
     """Give each image a name."""
-    classifier = Classifier.open(
-        method=method,
-        granularity=granularity,
-        store=store,
-        namespace=namespace,
-        domains=domains,
-        bank=bank,
-        memory=memory,
-        exclude=exclude or (),
-        templates=templates,
-        model=model,
-        device=device,
-    )
-    files = options.image_files(paths)
-
-    async def run() -> None:
-        async with classifier:
-            await announce_new_store(store)
-            results = _as_collection(classifier, files) if collection else classifier.stream(files)
-            await print_results(reported(results, report, csv, files), len(files), LAYOUT, as_json)
-
-    anyio.run(run)
+    async with Classifier.open(method=method, templates=templates, **options) as classifier:
+        files = image_files(paths)
+        await announce_new_store(options.get("store"))
+        results = _as_collection(classifier, files) if collection else classifier.stream(files)
+        await print_results(reported(results, report, csv, files), len(files), LAYOUT, as_json)
 
 
 async def _as_collection(classifier: Classifier, files: list[Path]) -> AsyncIterator[Classification | Failure]:
@@ -71,3 +49,16 @@ async def _as_collection(classifier: Classifier, files: list[Path]) -> AsyncIter
         results = await classifier.classify_collection(files, on_progress=advance)
     for result in results:
         yield result
+
+
+@command(app)
+async def demo() -> None:
+    """Name a few sample photos. The first run downloads the model (1.5 GB)."""
+    await classify(sample_photos())
+
+
+def sample_photos() -> list[Path]:
+    package = find_spec("skimage")
+    if package is None or package.origin is None:
+        raise missing_extra("The demo's photos come with scikit-image", "demo")
+    return [Path(package.origin).parent / "data" / name for name in _DEMO]

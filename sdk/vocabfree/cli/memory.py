@@ -1,109 +1,80 @@
 """`vocabfree memory`."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any
 
-import anyio
-import typer
-from typer import Option
+from typer import Option, Typer
 
-from vocabfree.cli import options
-from vocabfree.cli.output import print_json, print_line, print_row, printable
+from vocabfree.classification.classifier import Classifier
+from vocabfree.cli.options import AsJson, RequiredStore, command
+from vocabfree.cli.output import print_json, print_row, say
 from vocabfree.cli.store import announce_new_store, existing_store
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
-from vocabfree.tasks.classifier import Classifier
-from vocabfree.tasks.memory import LabelMemory
-from vocabfree.tasks.memory_partitions import MemoryPartitions
+from vocabfree.knowledge.memory import MemoryRecords
 
-app = typer.Typer(help="Inspect and steer the label memory.", no_args_is_help=True)
-
-T = TypeVar("T")
+app = Typer(help="Inspect and steer the label memory.", no_args_is_help=True)
 
 
-@app.command("list")
-def list_(store: options.RequiredStore, as_json: options.AsJson = False, namespace: options.Namespace = "") -> None:
+@command(app, "namespace", name="list")
+async def list_(store: RequiredStore, as_json: AsJson = False, **options: Any) -> None:
     """Print the pins, the corrections and the names of remembered images."""
-
-    async def show(partitions: MemoryPartitions) -> None:
-        async for each in partitions.entries():
-            if as_json:
-                print_json(each.model_dump(mode="json"))
-            else:
-                name = f"{each.label} (for {each.instead_of})" if each.instead_of else each.label
-                print_row([each.kind, f"{each.time:%Y-%m-%d %H:%M}", name], [11, 16])
-
-    _on_partitions(store, namespace, show)
+    async with _records(store, **options) as records:
+        async for each in records.entries():
+            name = f"{each.label} (for {each.instead_of})" if each.instead_of else each.label
+            row = [each.kind, f"{each.time:%Y-%m-%d %H:%M}", name]
+            print_json(each.model_dump(mode="json")) if as_json else print_row(row, [11, 16])
 
 
-@app.command()
-def pin(
+@command(app, "namespace", "model")
+async def pin(
     name: str,
-    store: options.RequiredStore,
+    store: RequiredStore,
     instead_of: Annotated[list[str] | None, Option(help="Another name to replace. Can be repeated.")] = None,
-    namespace: options.Namespace = "",
-    model: options.Model = DEFAULT_MODEL,
+    **options: Any,
 ) -> None:
     """Always say NAME for its synonyms."""
-    names = _on_memory(store, namespace, model, lambda memory: memory.pin(name, instead_of=instead_of or ()))
-    print_line(printable(f"{name} now stands for: {', '.join(names)}."))
+    await announce_new_store(store)
+    async with Classifier.open(store=store, **options) as task:
+        say(f"{name} now stands for: {', '.join(await task.memory.pin(name, instead_of=instead_of or ()))}.")
 
 
-@app.command()
-def unpin(name: str, store: options.RequiredStore, namespace: options.Namespace = "") -> None:
+@command(app, "namespace")
+async def unpin(name: str, store: RequiredStore, **options: Any) -> None:
     """Undo a pin."""
-    was_pinned = _on_partitions(store, namespace, lambda partitions: partitions.unpin(name))
-    print_line(printable(f"{name} is no longer pinned." if was_pinned else f"{name} was not pinned."))
+    async with _records(store, **options) as records:
+        say(f"{name} is no longer pinned." if await records.unpin(name) else f"{name} was not pinned.")
 
 
-@app.command()
-def correct(
-    image: Path,
-    label: str,
-    store: options.RequiredStore,
-    namespace: options.Namespace = "",
-    model: options.Model = DEFAULT_MODEL,
-) -> None:
+@command(app, "namespace", "model", "profile")
+async def correct(image: Path, label: str, store: RequiredStore, **options: Any) -> None:
     """Give an image its right label. Its copies follow."""
-    _on_memory(store, namespace, model, lambda memory: memory.correct(image, label))
-    print_line(printable(f"{image} is now {label}."))
+    await announce_new_store(store)
+    async with Classifier.open(store=store, **options) as task:
+        await task.memory.correct(image, label)
+    say(f"{image} is now {label}.")
 
 
-@app.command()
-def forget(
-    image: Path, store: options.RequiredStore, namespace: options.Namespace = "", model: options.Model = DEFAULT_MODEL
-) -> None:
+@command(app, "namespace", "model", "profile")
+async def forget(image: Path, store: RequiredStore, **options: Any) -> None:
     """Remove what is remembered of one image."""
-    anyio.run(existing_store, store)
-    print_line(f"Removed {_on_memory(store, namespace, model, lambda memory: memory.forget(image)):,} entries.")
+    async with Classifier.open(store=await existing_store(store), **options) as task:
+        say(f"Removed {await task.memory.forget(image):,} entries.")
 
 
-@app.command()
-def clear(
-    store: options.RequiredStore,
+@command(app, "namespace")
+async def clear(
+    store: RequiredStore,
     everything: Annotated[bool, Option("--everything", help="Pins and corrections too.")] = False,
-    namespace: options.Namespace = "",
+    **options: Any,
 ) -> None:
     """Forget every remembered image."""
-    removed = _on_partitions(store, namespace, lambda partitions: partitions.clear(everything=everything))
-    print_line(f"Removed {removed:,} entries.")
+    async with _records(store, **options) as records:
+        say(f"Removed {await records.clear(everything=everything):,} entries.")
 
 
-def _on_memory(store: str, namespace: str, model: str, work: Callable[[LabelMemory], Awaitable[T]]) -> T:
-    async def run() -> T:
-        async with Classifier.open(store=store, namespace=namespace, model=model) as classifier:
-            await announce_new_store(store)
-            return await work(classifier.memory)
-
-    return anyio.run(run)
-
-
-def _on_partitions(store: str, namespace: str, work: Callable[[MemoryPartitions], Awaitable[T]]) -> T:
+@asynccontextmanager
+async def _records(store: str, namespace: str) -> AsyncIterator[MemoryRecords]:
     """For work that needs no model."""
-
-    async def run() -> T:
-        async with aclosing(await existing_store(store)) as opened:
-            return await work(MemoryPartitions(opened, namespace))
-
-    return anyio.run(run)
+    async with aclosing(await existing_store(store)) as opened:
+        yield MemoryRecords(opened, namespace)

@@ -10,13 +10,12 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import typer
 
+from vocabfree.pipeline.results import Failure, Item, Result
 from vocabfree.progress import progress
-from vocabfree.reporting.entries import Outcome
 from vocabfree.reporting.report import Report
-from vocabfree.results import Failure, Result
 
 R = TypeVar("R", bound=Result)
-T = TypeVar("T", bound=Outcome)
+T = TypeVar("T", bound=Item)
 
 
 class Layout(NamedTuple, Generic[R]):
@@ -24,7 +23,6 @@ class Layout(NamedTuple, Generic[R]):
 
     columns: Mapping[str, int]  # each heading with its width
     cells: Callable[[R], Sequence[str]]
-    fields: Callable[[R], dict[str, Any]]
 
 
 def printable(text: str) -> str:
@@ -41,6 +39,10 @@ def print_line(line: str) -> None:
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
         raise typer.Exit(1) from None
+
+
+def say(message: str) -> None:
+    print_line(printable(message))
 
 
 def print_json(fields: Mapping[str, Any]) -> None:
@@ -93,7 +95,7 @@ async def print_results(items: AsyncIterable[R | Failure], total: int, layout: L
                 else:
                     print_row([str(item.error)], [])
             elif as_json:
-                print_json({"source": item.source, **layout.fields(item)})
+                print_json({"source": item.source, **item.model_dump(exclude={"source", "index", "error"})})
             else:
                 print_row([*layout.cells(item), item.source or ""], widths)
             count += 1

@@ -1,24 +1,26 @@
 """`vocabfree prepare`."""
 
-import sys
+from typing import Any
 
-import anyio
+from typer import Typer, echo
 
-from vocabfree.captions.parse import parse_captions
-from vocabfree.cli import options
-from vocabfree.cli.output import print_line, printable
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
+from vocabfree.captions.parse import parse_names
+from vocabfree.classification.classifier import Classifier
+from vocabfree.cli.options import MODEL, command
+from vocabfree.cli.output import say
 from vocabfree.runtime.cache import cache_root
-from vocabfree.tasks.classifier import Classifier
-from vocabfree.tasks.segmenter import Segmenter
-from vocabfree.tasks.tagger import Tagger
+from vocabfree.segmentation.segmenter import Segmenter
+from vocabfree.tagging.tagger import Tagger
+
+app = Typer()
 
 
-def prepare(model: options.Model = DEFAULT_MODEL, device: options.Device = None) -> None:
+@command(app, *MODEL)
+async def prepare(**options: Any) -> None:
     """Fetch and build everything, for a container or a machine with no network."""
     for task in (Classifier, Segmenter, Tagger):
-        print(f"Preparing the {task.__name__}...", file=sys.stderr)
-        anyio.run(task.open(model=model, device=device).prepare)
-    print("Preparing the caption parser...", file=sys.stderr)
-    parse_captions(["a photo"])
-    print_line(printable(f"Ready. The cache is {cache_root()}."))
+        echo(f"Preparing the {task.__name__}...", err=True)
+        await task.open(**options).prepare()
+    echo("Preparing the caption parser...", err=True)
+    parse_names(["a photo"])
+    say(f"Ready. The cache is {cache_root()}.")

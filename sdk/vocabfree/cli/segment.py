@@ -7,19 +7,32 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Annotated, Any
 
-import anyio
-from typer import Option
+from typer import Option, Typer
 
-from vocabfree.cli import options
+from vocabfree.cli.options import (
+    MASK,
+    OVERLAY,
+    TASK,
+    AsJson,
+    CsvFile,
+    LabelsFile,
+    Paths,
+    ReportFile,
+    command,
+    image_files,
+)
 from vocabfree.cli.output import Layout, print_results, reported
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
+from vocabfree.cli.store import announce_new_store
 from vocabfree.errors import SettingsError
 from vocabfree.labels import read_labels
-from vocabfree.results import Failure, Result
+from vocabfree.pipeline.results import Failure, Result
 from vocabfree.runtime.workers import in_thread
 from vocabfree.segmentation.coco import CocoExport
 from vocabfree.segmentation.results import Region, Segmentation
-from vocabfree.tasks.segmenter import MethodName, Segmenter
+from vocabfree.segmentation.segmenter import Segmenter
+from vocabfree.segmentation.settings import MethodName
+
+app = Typer()
 
 MethodOption = Annotated[MethodName, Option(help="All but default are the paper's recipes.")]
 ClipSegModel = Annotated[str | None, Option(metavar="MODEL", help="A CLIPSeg model, for --method candidates.")]
@@ -37,49 +50,28 @@ class _Saved(Result):
 _LAYOUT = Layout[_Saved](
     {"regions": 48, "mask": 32},
     lambda saved: [", ".join(region.label for region in saved.regions), saved.mask],
-    lambda saved: saved.model_dump(exclude={"source", "index", "error"}),
 )
 
 
-def segment(
-    paths: options.Paths,
+@command(app, *TASK)
+async def segment(
+    paths: Paths,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for masks and overlays. No file is replaced.")],
-    labels: Annotated[Path | None, Option(metavar="FILE", help="Use these names, one on each line.")] = None,
+    labels: LabelsFile = None,
     other: Annotated[bool, Option(help="With --labels, call what fits none of them 'other'.")] = True,
-    granularity: options.GranularityOption = "auto",
     overlay: Annotated[bool, Option(help="Write an overlay beside each mask.")] = True,
     coco: Annotated[bool, Option("--coco", help="Also write all the regions to one COCO JSON file.")] = False,
-    as_json: options.AsJson = False,
-    report: options.ReportFile = None,
-    csv: options.CsvFile = None,
-    store: options.OptionalStore = None,
-    namespace: options.Namespace = "",
-    domains: options.Domains = None,
-    bank: options.Bank = True,
-    memory: options.Memory = True,
-    exclude: options.Exclude = None,
+    as_json: AsJson = False,
+    report: ReportFile = None,
+    csv: CsvFile = None,
     method: MethodOption = "default",
     clipseg: ClipSegModel = None,
-    model: options.Model = DEFAULT_MODEL,
-    device: options.Device = None,
+    **options: Any,
 ) -> None:
     """Split each image into named regions."""
-    segmenter = Segmenter.open(
-        labels=None if labels is None else read_labels(labels),
-        other=other,
-        method=method,
-        segmenter=clipseg,
-        granularity=granularity,
-        store=store,
-        namespace=namespace,
-        domains=domains,
-        bank=bank,
-        memory=memory,
-        exclude=exclude or (),
-        model=model,
-        device=device,
-    )
-    files, export = options.image_files(paths, out), CocoExport()
+    given = None if labels is None else read_labels(labels)
+    segmenter = Segmenter.open(labels=given, other=other, method=method, segmenter=clipseg, **options)
+    files, export = image_files(paths, out), CocoExport()
     with _writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
 
@@ -89,12 +81,10 @@ def segment(
                 export.add(item)
             yield item if isinstance(item, Failure) else await in_thread("files", _save, item, out, overlay)
 
-    async def run() -> None:
-        async with segmenter:
-            await print_results(saved(), len(files), _LAYOUT, as_json)
-
     try:
-        anyio.run(run)
+        async with segmenter:
+            await announce_new_store(options["store"])
+            await print_results(saved(), len(files), _LAYOUT, as_json)
     finally:  # what was segmented before a failure is kept
         if (document := export.document())["images"]:
             with _new_file(out / f"{_free_stem(out, 'coco', '.json')}.json") as file:
@@ -103,8 +93,8 @@ def segment(
 
 def _save(result: Segmentation, out: Path, with_overlay: bool) -> _Saved:
     wanted = Path(result.source or "").stem.encode(errors="replace")[:_LONGEST_STEM].decode(errors="ignore")
-    stem = _free_stem(out, wanted, options.MASK, options.OVERLAY)
-    mask, overlay = out / f"{stem}{options.MASK}", out / f"{stem}{options.OVERLAY}"
+    stem = _free_stem(out, wanted, MASK, OVERLAY)
+    mask, overlay = out / f"{stem}{MASK}", out / f"{stem}{OVERLAY}"
     with _new_file(mask) as file:
         result.mask_image().save(file, "PNG")
     if with_overlay:

@@ -1,19 +1,18 @@
 """`vocabfree store`."""
 
 from contextlib import aclosing
-from typing import Annotated
+from typing import Annotated, Any
 
-import anyio
 import typer
 from typer import Argument, Option
 
-from vocabfree.cli import options
-from vocabfree.cli.output import print_line, print_row, printable
+from vocabfree.cli.options import RequiredStore, command
+from vocabfree.cli.output import print_row, printable, say
 from vocabfree.errors import StoreError
+from vocabfree.pipeline.copying import copy_store
 from vocabfree.progress import progress
 from vocabfree.stores.protocol import Partition, Store
 from vocabfree.stores.resolve import open_store
-from vocabfree.tasks.copying import copy_store
 
 app = typer.Typer(help="Inspect, copy and re-embed stores.", no_args_is_help=True)
 
@@ -38,41 +37,29 @@ async def existing_store(location: str) -> Store:
     return store
 
 
-@app.command()
-def info(store: options.RequiredStore) -> None:
+@command(app)
+async def info(store: RequiredStore) -> None:
     """Print a store's encoder, and how much it holds."""
-
-    async def run() -> None:
-        async with aclosing(await existing_store(store)) as opened:
-            space = await opened.space()
-            print_line(printable(f"Encoder: {space.model} ({space.identity})" if space else "Encoder: not recorded"))
-            print_row(["namespace", "kind", "records"], [20, 12], bold=True)
-            for partition in sorted(await opened.shelves()):
-                print_row([*partition, f"{sum((await opened.counts(partition)).values()):,}"], [20, 12])
-
-    anyio.run(run)
+    async with aclosing(await existing_store(store)) as opened:
+        space = await opened.space()
+        say(f"Encoder: {space.model} ({space.identity})" if space else "Encoder: not recorded")
+        print_row(["namespace", "kind", "records"], [20, 12], bold=True)
+        for partition in sorted(await opened.shelves()):
+            print_row([*partition, f"{sum((await opened.counts(partition)).values()):,}"], [20, 12])
 
 
-@app.command()
-def copy(
+@command(app, "device")
+async def copy(
     source: Annotated[str, Argument(help="The store to read. It is never changed.")],
     target: Annotated[str, Argument(help="The store to make or to add to.")],
     model: Annotated[str | None, Option(help="Encode the captions again with this model.")] = None,
-    device: options.Device = None,
+    **options: Any,
 ) -> None:
     """Copy a store to another folder or kind of store, or re-embed it. An interrupted copy resumes."""
-
-    async def run() -> None:
-        async with aclosing(await existing_store(source)) as opened, aclosing(open_store(target)) as destination:
-            await announce_new_store(target)
-            with progress("Records") as advance:
-                copied = await copy_store(opened, destination, model=model, device=device, on_progress=advance)
-        print_line(f"Copied {copied.records:,} records.")
-        if copied.removed:
-            print_line(f"Removed {copied.removed:,} that an earlier copy made and the source no longer has.")
-        if copied.left_behind:
-            print_line(
-                f"{copied.left_behind:,} remembered and corrected images were not: a store has no pixels to encode."
-            )
-
-    anyio.run(run)
+    async with aclosing(await existing_store(source)) as opened, aclosing(open_store(target)) as destination:
+        await announce_new_store(target)
+        with progress("Records") as advance:
+            copied = await copy_store(opened, destination, model=model, on_progress=advance, **options)
+    say(f"Copied {copied.records:,} records.")
+    if copied.left_behind:
+        say(f"{copied.left_behind:,} remembered and corrected images were not: a store has no pixels to encode.")

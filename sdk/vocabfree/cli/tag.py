@@ -1,26 +1,26 @@
 """`vocabfree tag`."""
 
+from collections.abc import Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-import anyio
-from typer import Option
+from typer import Option, Typer
 
-from vocabfree.cli import options
+from vocabfree.cli.options import TASK, AsJson, CsvFile, LabelsFile, Paths, ReportFile, command, image_files
 from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.cli.store import announce_new_store
-from vocabfree.encoder.checkpoint import DEFAULT_MODEL
 from vocabfree.errors import SettingsError
 from vocabfree.evaluation.datasets import read_tagging
 from vocabfree.labels import read_labels
 from vocabfree.progress import progress
-from vocabfree.settings import Options
 from vocabfree.tagging.prepared import Method
 from vocabfree.tagging.questions import LanguageModel
 from vocabfree.tagging.results import Tagging
-from vocabfree.tasks.tag_labels import GRIDS
-from vocabfree.tasks.tagger import Tagger
+from vocabfree.tagging.settings import GRIDS
+from vocabfree.tagging.tagger import Tagger
+
+app = Typer()
 
 Grids = Annotated[
     str | None,
@@ -36,16 +36,16 @@ LlmModel = Annotated[str | None, Option(help="The model's name at --llm-url.")]
 LAYOUT = Layout[Tagging](
     {"tags": 72},
     lambda result: [", ".join(f"{tag.label} {tag.score:.2f}" for tag in result.tags) or "-"],
-    lambda result: result.model_dump(include={"tags", "scores"}),
 )
 
 
-def tag(
-    paths: options.Paths,
-    labels: Annotated[Path | None, Option(help="A file with one label a line. Without it, tags are found.")] = None,
-    as_json: options.AsJson = False,
-    report: options.ReportFile = None,
-    csv: options.CsvFile = None,
+@command(app, *TASK)
+async def tag(
+    paths: Paths,
+    labels: LabelsFile = None,
+    as_json: AsJson = False,
+    report: ReportFile = None,
+    csv: CsvFile = None,
     grids: Grids = None,
     method: MethodOption = "default",
     fit: Annotated[Path | None, Option(metavar="FOLDER", help="First learn from this folder's labels.csv.")] = None,
@@ -53,55 +53,42 @@ def tag(
     load: Load = None,
     llm_url: LlmUrl = None,
     llm_model: LlmModel = None,
-    granularity: options.GranularityOption = "auto",
-    exclude: options.Exclude = None,
-    store: options.OptionalStore = None,
-    namespace: options.Namespace = "",
-    domains: options.Domains = None,
-    bank: options.Bank = True,
-    model: options.Model = DEFAULT_MODEL,
-    device: options.Device = None,
+    **options: Any,
 ) -> None:
     """Give each image every tag that it shows."""
-    common = Options(
-        store=store, namespace=namespace, domains=domains, exclude=exclude or (), model=model, device=device
-    )
-    if load:
-        if labels or llm_url or method != "default" or not bank:
-            raise SettingsError("--load brings its own labels. Leave out --labels, --method, --llm-url and --no-bank.")
-        tagger = Tagger.load(load, grids=parse_grids(grids), **common)
-    else:
-        common["bank"] = bank
-        tagger = Tagger.open(
-            labels=read_labels(labels) if labels else None,
-            grids=parse_grids(grids) or GRIDS,
-            method=method,
-            llm=language_model(llm_url, llm_model),
-            granularity=granularity,
-            **common,
-        )
-    files = options.image_files(paths)
-
-    async def run() -> None:
-        async with tagger:
-            await announce_new_store(store)
-            if tagger.labels:
-                await tagger.prepare()
-            if fit:
-                await _fit(tagger, fit)
-            if save:
-                await tagger.save(save)
-            results = reported(tagger.stream(files), report, csv, [*files, labels, load, save], tagger.labels)
-            await print_results(results, len(files), LAYOUT, as_json)
-
-    anyio.run(run)
+    given, llm = read_labels(labels) if labels else None, language_model(llm_url, llm_model)
+    async with open_tagger(given, grids, method, load, llm, options) as tagger:
+        files = image_files(paths)
+        await announce_new_store(options["store"])
+        if tagger.labels:
+            await tagger.prepare()
+        if fit:
+            examples = [(image.path, image.tags) for image in read_tagging(fit).images]
+            with progress("Fitting", len(examples)) as advance:
+                await tagger.fit(examples, on_progress=advance)
+        if save:
+            await tagger.save(save)
+        results = reported(tagger.stream(files), report, csv, [*files, labels, load, save], tagger.labels)
+        await print_results(results, len(files), LAYOUT, as_json)
 
 
-def parse_grids(text: str | None) -> list[int] | None:
+def open_tagger(
+    labels: Sequence[str] | None,
+    grids: str | None,
+    method: Method,
+    load: Path | None,
+    llm: LanguageModel | None,
+    options: dict[str, Any],
+) -> Tagger:
     try:
-        return None if text is None else [int(grid) for grid in text.split(",")]
+        sizes = None if grids is None else [int(grid) for grid in grids.split(",")]
     except ValueError:
-        raise SettingsError(f"--grids {text!r} cannot be used: give whole numbers, as in 2,3.") from None
+        raise SettingsError(f"--grids {grids!r} cannot be used: give whole numbers, as in 2,3.") from None
+    if load is None:
+        return Tagger.open(labels=labels, grids=sizes or GRIDS, method=method, llm=llm, **options)
+    if labels or llm or method != "default" or not options.pop("bank"):
+        raise SettingsError("--load brings its own labels. Leave out --labels, --method, --llm-url and --no-bank.")
+    return Tagger.load(load, grids=sizes, **options)
 
 
 def language_model(url: str | None, model: str | None) -> LanguageModel | None:
@@ -111,9 +98,3 @@ def language_model(url: str | None, model: str | None) -> LanguageModel | None:
         raise SettingsError("Give both --llm-url and --llm-model.")
     chat: LanguageModel = entry_points(group="vocabfree.language_models")["openai"].load()(url, model)
     return chat
-
-
-async def _fit(tagger: Tagger, folder: Path) -> None:
-    images = read_tagging(folder).images
-    with progress("Fitting", len(images)) as advance:
-        await tagger.fit([(image.path, image.tags) for image in images], on_progress=advance)

@@ -1,6 +1,6 @@
 """How well masks with freely chosen names match true masks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,10 @@ from pydantic import BaseModel, ConfigDict
 
 from vocabfree.arrays import Indices
 from vocabfree.errors import SettingsError
+from vocabfree.evaluation.datasets import SegmentationSet, read_mask
 from vocabfree.evaluation.similarity import NameSimilarity, SentenceSimilarity, exact_similarity, plain
+from vocabfree.pipeline.results import Failure
+from vocabfree.segmentation.segmenter import Segmenter
 
 _VOID_VALUES = (255, 65535)
 
@@ -119,6 +122,23 @@ class SegmentationMetrics:
         self._soft_hits[present] += soft_hits
         self._soft_recalls[present] += soft_hits / area
         self._appearances[present] += 1
+
+
+async def evaluate_segmentation(
+    segmenter: Segmenter, masked: SegmentationSet, *, background: bool, on_progress: Callable[[int], None]
+) -> SegmentationScores:
+    """An unreadable image is an error, not a skipped row."""
+    metrics = SegmentationMetrics(masked.classes, background=background)
+    async for item in segmenter.stream([image.path for image in masked.images]):
+        if isinstance(item, Failure):
+            raise item.error
+        mask_path = masked.images[item.index].mask_path
+        try:
+            metrics.add(mask=item.mask, labels=item.labels, truth=read_mask(mask_path))
+        except SettingsError as error:
+            raise SettingsError(f"{mask_path}: {error}") from error
+        on_progress(1)
+    return metrics.result()
 
 
 def _distinct(names: Sequence[str]) -> tuple[list[str], Indices]:

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from vocabfree.bank.concepts import load_concepts, name_key
 from vocabfree.errors import SettingsError
 from vocabfree.evaluation.datasets import TaggingSet
 from vocabfree.evaluation.similarity import plain
-from vocabfree.results import Failure
+from vocabfree.pipeline.results import Failure
 from vocabfree.tagging.relations import senses_of
 from vocabfree.tagging.results import Tag
-from vocabfree.tasks.tagger import Tagger
+from vocabfree.tagging.tagger import Tagger
+from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 Flags = NDArray[np.bool_]
 
@@ -99,9 +99,9 @@ class FoundTagMetrics:
     """For tags that were found with no labels given. Synonyms are the bank's."""
 
     def __init__(self, classes: Sequence[str]) -> None:
-        concepts = load_concepts()
+        taxonomy = load_taxonomy()
         self._names = {
-            plain(name): {name_key(name), *(name_key(concepts.names[each]) for each in senses_of(name, concepts))}
+            plain(name): {name_key(name), *(name_key(taxonomy.names[each]) for each in senses_of(name, taxonomy))}
             for name in classes
         }
         self._counts: list[tuple[int, int, int, int]] = []

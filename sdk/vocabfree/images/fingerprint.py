@@ -7,7 +7,7 @@ from vocabfree.arrays import Pixels
 
 _SIDE, _FREQUENCIES = 32, 16
 _COSINES = np.cos(np.pi * np.outer(np.arange(_FREQUENCIES), np.arange(_SIDE) + 0.5) / _SIDE)
-_SIGN_BYTES = _FREQUENCIES**2 // 8
+_SIGN_DIGITS = _FREQUENCIES**2 // 4
 # Resized and recompressed copies differ in a few signs, and different photos in 80 or more.
 _MOST_SIGNS, _MOST_LEVELS = 24, 4
 
@@ -20,7 +20,7 @@ def fingerprint(pixels: Pixels) -> str:
 
 
 def are_copies(one: str, other: str) -> bool:
-    first, second = (np.frombuffer(bytes.fromhex(each), np.uint8) for each in (one, other))
-    signs = np.bitwise_count(first[:_SIGN_BYTES] ^ second[:_SIGN_BYTES]).sum()
-    levels = np.abs(first[_SIGN_BYTES:].astype(int) - second[_SIGN_BYTES:]).max()
-    return bool(signs <= _MOST_SIGNS and levels <= _MOST_LEVELS)
+    if (int(one[:_SIGN_DIGITS], 16) ^ int(other[:_SIGN_DIGITS], 16)).bit_count() > _MOST_SIGNS:
+        return False
+    levels = zip(bytes.fromhex(one[_SIGN_DIGITS:]), bytes.fromhex(other[_SIGN_DIGITS:]), strict=True)
+    return all(abs(first - second) <= _MOST_LEVELS for first, second in levels)

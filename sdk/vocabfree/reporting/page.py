@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from vocabfree.images.sources import ImageSource
-from vocabfree.reporting.entries import Outcome, entry_of, title_of
-from vocabfree.reporting.thumbnails import thumbnail
+from vocabfree.pipeline.results import Item
 
 # Later pictures are a third of the bytes, so that a page of 10,000 still opens quickly.
 _LARGE_PICTURES, _LARGE_SIDE, _SMALL_SIDE = 1000, 384, 192
@@ -31,10 +30,10 @@ class PageWriter:
         with path.open("rb") as file:
             return bool(_BEGINNING.match(file.read(256)))
 
-    def add(self, item: Outcome, image: ImageSource | None) -> None:
-        entry = entry_of(item)
-        picture = thumbnail(item, _LARGE_SIDE if self._count < _LARGE_PICTURES else _SMALL_SIDE, image)
-        data = json.dumps({"source": title_of(item), **entry._asdict()}, separators=(",", ":"))
+    def add(self, item: Item, image: ImageSource | None) -> None:
+        shown = {name: value for name, value in item.card()._asdict().items() if name not in ("cells", "note")}
+        picture = item.thumbnail(_LARGE_SIDE if self._count < _LARGE_PICTURES else _SMALL_SIDE, image)
+        data = json.dumps({"source": item.title, **shown}, separators=(",", ":"))
         data = data.replace("<", "\\u003c")  # only "<" can end a script element
         self._file.write(f'<script type="application/json" data-picture="{picture}">{data}</script>\n'.encode())
         self._count += 1

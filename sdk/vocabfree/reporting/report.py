@@ -14,7 +14,7 @@ import anyio.to_thread
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels
-from vocabfree.reporting.entries import Outcome
+from vocabfree.pipeline.results import Item
 from vocabfree.reporting.page import PageWriter
 from vocabfree.reporting.sheet import SheetWriter
 from vocabfree.runtime.files import replacing_own
@@ -50,7 +50,7 @@ class Report:
         await self._in_turn(self._open)
         return self
 
-    async def add(self, item: Outcome, image: ImageSource | None = None) -> None:
+    async def add(self, item: Item, image: ImageSource | None = None) -> None:
         """The page's picture is read from the result's `source`. Give `image` if that is not the path of a file."""
         await self._in_turn(lambda: self._add(item, image))
 
@@ -87,10 +87,10 @@ class Report:
                     writers[path] = PageWriter(file) if kind is PageWriter else SheetWriter(file, self._labels)
             self._files, self._writers = files.pop_all(), writers
 
-    def _add(self, item: Outcome, image: ImageSource | None) -> None:
+    def _add(self, item: Item, image: ImageSource | None) -> None:
         if not self._writers:
             raise SettingsError("A Report takes results only inside `async with`.")
-        if not isinstance(item, Outcome):
+        if not isinstance(item, Item):
             raise SettingsError(f"A report takes results and failures, not a {type(item).__name__}.")
         for path, writer in self._writers.items():
             with _writing(path):
@@ -109,7 +109,7 @@ class Report:
 
 
 async def write_report(
-    items: Iterable[Outcome] | AsyncIterable[Outcome],
+    items: Iterable[Item] | AsyncIterable[Item],
     *,
     html: PathLike | None = None,
     csv: PathLike | None = None,

@@ -9,9 +9,7 @@ from typing import BinaryIO
 
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
-from vocabfree.reporting.entries import Outcome
-from vocabfree.results import Classification, Failure
-from vocabfree.segmentation.results import Segmentation
+from vocabfree.pipeline.results import Item
 from vocabfree.tables import escape_cell, written_header
 from vocabfree.tagging.results import Tagging
 
@@ -37,8 +35,8 @@ class SheetWriter:
     def wrote(path: Path) -> bool:
         return bool(_HEADER.fullmatch(written_header(path) or ""))
 
-    def add(self, item: Outcome, image: ImageSource | None) -> None:
-        row = {"source": item.source or "", **_cells(item), "error": str(item.error or "")}
+    def add(self, item: Item, image: ImageSource | None) -> None:
+        row = {"source": item.source or "", **item.card().cells, "error": str(item.error or "")}
         if isinstance(item, Tagging):
             row |= {f"score: {label}": f"{item.scores[label]:.4f}" for label in self._labels if label in item.scores}
         if self._columns and not row.keys() <= set(self._columns):
@@ -56,27 +54,3 @@ class SheetWriter:
             self._table.writerow(self._columns)
         self._table.writerows([escape_cell(row.get(name, "")) for name in self._columns] for row in self._waiting)
         self._waiting.clear()
-
-
-def _cells(item: Outcome) -> dict[str, str]:
-    match item:
-        case Failure():
-            return {}
-        case Classification():
-            return {
-                "label": item.label,
-                "score": f"{item.score:.4f}",
-                "confident": str(item.confident).lower(),
-                "broader": "; ".join(item.broader),
-                "candidates": "; ".join(f"{each.label} ({each.score:.2f})" for each in item.candidates),
-            }
-        case Tagging():
-            return {
-                "tags": "; ".join(tag.label for tag in item.tags),
-                "scores": "; ".join(f"{tag.label} ({tag.score:.2f})" for tag in item.tags),
-            }
-        case Segmentation():
-            return {
-                "regions": "; ".join(region.label for region in item.regions),
-                "areas": "; ".join(f"{each.label} ({each.area / item.mask.size:.1%})" for each in item.regions),
-            }

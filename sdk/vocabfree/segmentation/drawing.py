@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from vocabfree.errors import SettingsError
+from vocabfree.pipeline.views import reduced
 
 Mask: TypeAlias = NDArray[np.uint8 | np.uint16]
-
-PICTURE_SIDE = 1024
 
 _FIRST_COLOURS = "0072b2 e69f00 009e73 d55e00 cc79a7 56b4e9 f0e442 7f3fbf 8c564b 7fd13b e6194b 17e0d0"
 _GOLDEN_RATIO = 0.618034
@@ -37,12 +36,6 @@ def index_image(mask: Mask) -> Image.Image:
     return image
 
 
-def reduced(size: tuple[int, int], side: int) -> tuple[int, int]:
-    """The size of the same shape whose longer side is at most `side`."""
-    scale = min(1, side / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
 def resize_mask(mask: Mask, size: tuple[int, int]) -> Mask:
     return np.asarray(Image.fromarray(mask).resize(size, Image.Resampling.NEAREST))
 
@@ -53,7 +46,7 @@ def draw_overlay(
     """Each of the legend's `entries` is a mask value, its name and its share of the image."""
     if not 0 <= opacity <= 1:
         raise SettingsError(f"opacity={opacity!r} cannot be used: it must lie between 0 and 1.")
-    picture = picture or Image.new("RGB", reduced((mask.shape[1], mask.shape[0]), PICTURE_SIDE), "white")
+    picture = picture or Image.new("RGB", reduced((mask.shape[1], mask.shape[0])), "white")
     indices = resize_mask(mask, picture.size)
     tint = np.array([colour(index) for index in range(int(indices.max()) + 1)], np.uint8)[indices]
     pixels = np.array(Image.blend(picture, Image.fromarray(tint), opacity))

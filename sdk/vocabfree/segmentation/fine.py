@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
-from vocabfree.arrays import Floats, Pixels
-from vocabfree.naming.pool import Pool
+from vocabfree.arrays import Flags, Floats, Pixels
+from vocabfree.pipeline.namer import Namer
+from vocabfree.pipeline.views import around
 from vocabfree.runtime.workers import in_thread
-from vocabfree.segmentation.crops import around, encode_crops
-from vocabfree.segmentation.everyday import Entry
-from vocabfree.tasks.namer import Namer
+from vocabfree.scoring.candidates import Candidates
+from vocabfree.segmentation.vocabulary import RegionClass
 
 _MOST_PIECES = 4  # of a region
 _LEAST_PIECE = 0.005  # of the picture
@@ -19,17 +18,18 @@ _FADE = 0.75  # of what lies outside a piece, towards grey
 
 
 async def name_finely(
-    namer: Namer, picture: Image.Image, entries: Sequence[Entry], shares: Floats
+    namer: Namer, picture: Image.Image, classes: Sequence[RegionClass], shares: Floats
 ) -> tuple[list[str], Floats]:
     """Names and their planes of shares. Two dogs that stand apart may get two breeds."""
-    size = namer.engine.encoder.checkpoint.preprocessing.size
+    size = namer.engine.view_size
     owners, planes, crops = await in_thread("segmenting", _pieces, picture, shares, size)
-    vectors = await encode_crops(namer, crops)
-    pools = [_within(pool, entries[owner]) for pool, owner in zip(await namer.pools(vectors), owners, strict=True)]
-    decisions = await namer.decide(vectors, pools, remember=False)
+    vectors = await namer.engine.encode_views(crops)
+    found = await namer.candidates(vectors)
+    allowed = np.array([_within(found, crop, classes[owner]) for crop, owner in enumerate(owners)])
+    found, columns, *_ = await namer.decide(vectors, found.without(~allowed))
     names = [
-        entries[owner].name if decision.member is None else decision.pool.names[decision.member].text
-        for owner, decision in zip(owners, decisions, strict=True)
+        classes[owner].name if columns[crop] < 0 else found.names[crop, columns[crop]]
+        for crop, owner in enumerate(owners)
     ]
     return names, planes
 
@@ -53,17 +53,17 @@ def _pieces(picture: Image.Image, shares: Floats, size: tuple[int, int]) -> tupl
     return owners, np.array(planes), crops
 
 
-def _faded(picture: Image.Image, inside: NDArray[np.bool_], size: tuple[int, int]) -> Pixels:
+def _faded(picture: Image.Image, inside: Flags, size: tuple[int, int]) -> Pixels:
     from scipy import ndimage
 
     fade = Image.fromarray(np.where(ndimage.binary_dilation(inside, iterations=3), 0, 255 * _FADE).astype(np.uint8))
     grey = Image.new("RGB", picture.size, "gray")
-    return around(Image.composite(grey, picture, fade.resize(picture.size, Image.Resampling.BILINEAR)), inside, size)
+    return around(Image.composite(grey, picture, fade.resize(picture.size, Image.Resampling.BILINEAR)), size, inside)
 
 
-def _within(pool: Pool, entry: Entry) -> Pool:
+def _within(found: Candidates, crop: int, region: RegionClass) -> Flags:
     """The crop of a table shows what is on it, so only the region's own kinds, and taught names, may answer."""
-    kinds = [member for member, name in enumerate(pool.names) if name.text in {entry.name, *entry.looks}]
-    best = pool.logits.argmax() if pool.names else None
-    is_taught = [name.domain is not None and member == best for member, name in enumerate(pool.names)]
-    return pool.without((~((pool.steps[kinds] >= 0).any(axis=0) | np.array(is_taught, bool))).tolist())
+    allowed = found.under(crop, np.flatnonzero(np.isin(found.names[crop], [region.name, *region.appearances])))
+    best = found.ranking[crop, 0]
+    allowed[best] |= found.origins[crop, best] is not None
+    return allowed

@@ -7,23 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.bank.concepts import load_concepts, name_key
-from vocabfree.encoder.base import Encoder
 from vocabfree.labels import label_key
-from vocabfree.segmentation.everyday import TEMPLATES, Entry, embed_names, load_everyday
+from vocabfree.models.base import Encoder
+from vocabfree.models.profile import Profile
+from vocabfree.segmentation.vocabulary import RegionClass, listed_classes
+from vocabfree.taxonomy.concepts import REGION_TEMPLATES, load_taxonomy, name_key
+from vocabfree.taxonomy.vectors import name_cache
 
 OTHER = "other"
 
-_OTHER_PRIOR = -0.5
-_LONE_PRIOR = 1.0  # makes up for having one look where everyday names have several
-_SYNONYM, _AKIN = 0.975, 0.935  # cosines between names
+_LONE_PRIOR = 1.0  # makes up for having one appearance where listed names have several
 
 
 class _Label(NamedTuple):
     text: str
     vector: Floats
     keys: set[str]  # its own, and those of the names that mean the same
-    kin: Entry | None  # the everyday name that it is, or is a kind of
+    kind_of: RegionClass | None  # the listed name that it is, or is a kind of
 
 
 def with_other(labels: Sequence[str]) -> tuple[str, ...]:
@@ -32,59 +32,64 @@ def with_other(labels: Sequence[str]) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=16)
-def given_entries(
-    encoder: Encoder, texts: tuple[str, ...], other: bool, templates: tuple[str, ...] | None
-) -> list[Entry]:
-    """Each label borrows the looks and parts of the everyday names that it covers. The rest stand for "other"."""
+def given_classes(
+    encoder: Encoder, profile: Profile, texts: tuple[str, ...], other: bool, templates: tuple[str, ...] | None
+) -> list[RegionClass]:
+    """Each label borrows the appearances and parts of the listed names that it covers. The rest stand for "other"."""
     rest = next(text for text in with_other(texts) if label_key(text) == OTHER) if other else None
-    everyday = load_everyday(encoder)
-    labels = _understood(encoder, [text for text in texts if text != rest], templates or TEMPLATES, everyday)
+    listed = listed_classes(encoder)
+    own = [text for text in texts if text != rest]
+    labels = _understood(own, name_cache(encoder).embed(own, templates or REGION_TEMPLATES), listed, profile)
     by_key = {key: label for label in reversed(labels) for key in label.keys}
     by_key |= {name_key(label.text): label for label in labels}
-    with_kinds = {label.kin.name for label in labels if label.kin}  # as "other", these would beat their own kinds
+    with_kinds = {
+        label.kind_of.name for label in labels if label.kind_of
+    }  # as "other", these would beat their own kinds
 
     def covering(*names: str) -> list[_Label]:
         return [by_key[key] for key in map(name_key, names) if key in by_key]
 
-    def borrowing(entry: Entry) -> Entry:
-        """Without the looks and parts that have a label of their own."""
-        looks = {name: vector for name, vector in entry.looks.items() if not covering(name)}
-        parts = {name: vector for name, vector in entry.parts.items() if not covering(name, *_broader(name))}
-        return entry._replace(looks=looks, parts=parts)
+    def borrowing(region: RegionClass) -> RegionClass:
+        """Without the appearances and parts that have a label of their own."""
+        appearances = {name: vector for name, vector in region.appearances.items() if not covering(name)}
+        parts = {name: vector for name, vector in region.parts.items() if not covering(name, *_broader(name))}
+        return region._replace(appearances=appearances, parts=parts)
 
-    entries, others = {}, []
-    for text, vector, _, kin in labels:
-        like = borrowing(kin) if kin else Entry(text, "", {})
-        entries[text] = like._replace(name=text, looks={text: vector}, prior=_LONE_PRIOR)
-    for entry in everyday:
-        borrowed = borrowing(entry)
-        if label := by_key.get(name_key(entry.name)):
-            entries[label.text] = borrowed._replace(name=label.text, looks=borrowed.looks | entries[label.text].looks)
-        elif broader := covering(*_broader(entry.name), entry.coarse):
+    classes, others = {}, []
+    for text, vector, _, kind_of in labels:
+        like = borrowing(kind_of) if kind_of else RegionClass(text, "", {})
+        classes[text] = like._replace(name=text, appearances={text: vector}, prior=_LONE_PRIOR)
+    for region in listed:
+        borrowed = borrowing(region)
+        if label := by_key.get(name_key(region.name)):
+            classes[label.text] = borrowed._replace(
+                name=label.text, appearances=borrowed.appearances | classes[label.text].appearances
+            )
+        elif broader := covering(*_broader(region.name), region.realm):
             others.append(borrowed._replace(name=broader[0].text))
-        elif rest and entry.name not in with_kinds:
-            others.append(borrowed._replace(name=rest, prior=_OTHER_PRIOR))
-    return [*entries.values(), *others]
+        elif rest and region.name not in with_kinds:
+            others.append(borrowed._replace(name=rest, prior=profile.other_prior))
+    return [*classes.values(), *others]
 
 
-def _understood(encoder: Encoder, texts: list[str], templates: Sequence[str], everyday: list[Entry]) -> list[_Label]:
-    concepts, labels = load_concepts(), []
-    owners = {name_key(look): entry for entry in everyday for look in entry.looks}
-    centres = unit(np.array([np.mean(list(entry.looks.values()), axis=0) for entry in everyday]))
-    for text, vector in zip(texts, embed_names(encoder, texts, templates) if texts else (), strict=True):
-        meaning = concepts.find(text)[:1]
-        names = [text, *(concepts.names[each] for each in meaning)]
+def _understood(texts: list[str], vectors: Floats, listed: list[RegionClass], profile: Profile) -> list[_Label]:
+    taxonomy, labels = load_taxonomy(), []
+    owners = {name_key(appearance): region for region in listed for appearance in region.appearances}
+    centres = unit(np.array([np.mean(list(region.appearances.values()), axis=0) for region in listed]))
+    for text, vector in zip(texts, vectors, strict=True):
+        meaning = taxonomy.find(text)[:1]
+        names = [text, *(taxonomy.names[each] for each in meaning)]
         keys = set(map(name_key, names))
         wider = _broader(text)[:-1] if meaning else label_key(text).split()[-1:]  # "red car" is a car; "hot dog" no dog
-        kin = next((owners[key] for key in map(name_key, (*names, *wider)) if key in owners), None)
-        is_basic = any(len(concepts.chain(each)) == 2 and concepts.rarities[each] <= 1 for each in meaning)
-        if kin is None and not is_basic and (cosines := centres @ vector).max() >= _AKIN:
-            kin = everyday[cosines.argmax()]
-            keys |= {name_key(kin.name)} if cosines.max() >= _SYNONYM else set()
-        labels.append(_Label(text, vector, keys, kin))
+        kind_of = next((owners[key] for key in map(name_key, (*names, *wider)) if key in owners), None)
+        is_basic = any(len(taxonomy.chain(each)) == 2 and taxonomy.rarities[each] <= 1 for each in meaning)
+        if kind_of is None and not is_basic and (cosines := centres @ vector).max() >= profile.akin:
+            kind_of = listed[cosines.argmax()]
+            keys |= {name_key(kind_of.name)} if cosines.max() >= profile.synonym else set()
+        labels.append(_Label(text, vector, keys, kind_of))
     return labels
 
 
 def _broader(name: str) -> tuple[str, ...]:
-    concepts = load_concepts()
-    return next((concepts.broader(each) for each in concepts.find(name)), ())
+    taxonomy = load_taxonomy()
+    return next((taxonomy.broader(each) for each in taxonomy.find(name)), ())

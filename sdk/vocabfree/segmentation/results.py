@@ -8,8 +8,11 @@ import numpy as np
 from PIL import Image
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
 
-from vocabfree.results import Frozen, Result
-from vocabfree.segmentation.drawing import Mask, draw_overlay, index_image
+from vocabfree.images.sources import ImageSource
+from vocabfree.pipeline.cards import Card, Line, data_url
+from vocabfree.pipeline.results import Result
+from vocabfree.results import Frozen
+from vocabfree.segmentation.drawing import Mask, colour, draw_overlay, index_image
 
 
 def _png(image: Image.Image) -> bytes:
@@ -71,6 +74,22 @@ class Segmentation(Result):
         """The regions tinted and outlined on `picture`, with their names below it."""
         entries = [(each.index, each.label, each.area / self.mask.size) for each in self.regions]
         return draw_overlay(self.picture, self.mask, entries if legend else [], opacity)
+
+    def card(self) -> Card:
+        names, regions, areas = [], [], []
+        for region in self.regions:
+            share = f"{region.area / self.mask.size:.1%}"
+            names.append(Line(region.label, round(region.score, 3), colour=f"#{bytes(colour(region.index)).hex()}"))
+            regions.append(names[-1]._replace(note=f"{share} of the image"))
+            areas.append(f"{region.label} ({share})")
+        cells = {"regions": "; ".join(region.label for region in self.regions), "areas": "; ".join(areas)}
+        return Card(names, {"Regions": regions}, cells)
+
+    def thumbnail(self, side: int, image: ImageSource | None = None) -> str:
+        return data_url(self.overlay(legend=False), side)
+
+    def _repr_html_(self) -> None:
+        """So that a notebook shows the overlay."""
 
     def _repr_png_(self) -> bytes:
         return _png(self.overlay())

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from vocabfree.arrays import Floats
+from vocabfree.arrays import VectorSpace as VectorSpace
 from vocabfree.errors import ReadOnlyStoreError
 
 Kind: TypeAlias = Literal["captions", "names", "memories", "corrections", "pins", "revisions"]
@@ -54,14 +55,6 @@ class Hit(NamedTuple):
 class Page(NamedTuple):
     records: list[Record]
     cursor: str | None  # None after the last page
-
-
-class VectorSpace(NamedTuple):
-    """The encoder whose vectors a store holds. Only `identity` is compared; `model` is for messages."""
-
-    identity: str
-    dimensions: int
-    model: str
 
 
 @runtime_checkable

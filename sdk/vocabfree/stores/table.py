@@ -73,9 +73,11 @@ class Table:
         rows = self._rows_in(domains)
         if len(rows) < len(self._entries):
             scores = scores[:, rows]
+        best = top_indices(scores, k)
+        records = {column: self._record(rows[column]) for column in np.unique(best).tolist()}
         return [
-            [Hit(self._record(rows[column]), float(query_scores[column])) for column in best]
-            for query_scores, best in zip(scores, top_indices(scores, k), strict=True)
+            list(map(Hit, map(records.__getitem__, columns), cosines))
+            for columns, cosines in zip(best.tolist(), np.take_along_axis(scores, best, axis=1).tolist(), strict=True)
         ]
 
     def scan(self, domains: Collection[str] | None, cursor: str | None, limit: int) -> Page:

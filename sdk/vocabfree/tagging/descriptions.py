@@ -10,10 +10,11 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from vocabfree.arrays import Floats, top_indices, unit
-from vocabfree.bank.concepts import fill
-from vocabfree.encoder.base import Encoder
-from vocabfree.tagging.everyday import concept_vectors, load_everyday
+from vocabfree.models.base import Encoder
 from vocabfree.tagging.questions import TOPICS, LanguageModel, Topic, ask
+from vocabfree.taxonomy.bank import load_bank
+from vocabfree.taxonomy.concepts import fill
+from vocabfree.taxonomy.vectors import name_cache
 
 Kind: TypeAlias = Literal["synonyms", "attributes", "subclasses", "superclasses", "scenes", "captions"]
 
@@ -72,7 +73,7 @@ def describe(
     texts = [[sentence(*key, item) for item in items.get(key, ())] for key in product(labels, TOPICS)]
     topical = iter(_encode(encoder, texts))
     known = [each for each in meanings if each is not None and "synonyms" in sources.kinds]
-    synonyms = dict(zip(known, concept_vectors(encoder, known), strict=True))
+    synonyms = dict(zip(known, load_bank(encoder).of(known), strict=True))
     for meaning, own in zip(meanings, templated, strict=True):
         parts: list[tuple[Sequence[Floats], float]] = [
             (own, 1),
@@ -85,7 +86,7 @@ def describe(
 
 def _encode(encoder: Encoder, groups: list[list[str]]) -> list[list[Floats]]:
     texts = [text for group in groups for text in group]
-    vectors = iter(encoder.encode_texts(texts) if texts else ())
+    vectors = iter(name_cache(encoder).embed(texts, ("{}",)))
     return [[next(vectors) for _ in group] for group in groups]
 
 
@@ -100,15 +101,12 @@ def _ask(labels: Sequence[str], sources: Sources) -> dict[tuple[str, Topic], Seq
 
 def _from_bank(encoder: Encoder, meaning: int | None, vector: Floats, topic: Topic) -> Sequence[str]:
     """The bank has a tree but no attributes or scenes, so those are the materials and places nearest the label."""
-    everyday = load_everyday(encoder)
+    bank, taxonomy = load_bank(encoder), load_bank(encoder).taxonomy
     if topic == "superclasses":
-        return () if meaning is None else everyday.concepts.broader(meaning)[:_FROM_THE_BANK]
-    if topic == "subclasses":
-        members = np.array([] if meaning is None else everyday.under.get(meaning, []), np.intp)
-    else:
-        members = everyday.within(*_REALMS[topic])
-    if not len(members):
+        return () if meaning is None else taxonomy.broader(meaning)[:_FROM_THE_BANK]
+    above = [meaning] if topic == "subclasses" else [each for name in _REALMS[topic] for each in taxonomy.find(name)]
+    if not (members := [kind for each in above if each is not None for kind in taxonomy.everyday_kinds.get(each, [])]):
         return ()
-    rows = everyday.vectors[members]
-    likeness = unit(rows - rows.mean(axis=0)) @ (vector - everyday.vectors.mean(axis=0))
-    return [everyday.concepts.names[everyday.members[each]] for each in members[top_indices(likeness, _FROM_THE_BANK)]]
+    rows = bank.of(members)
+    likeness = unit(rows - rows.mean(axis=0)) @ (vector - bank.of(taxonomy.background).mean(axis=0))
+    return [taxonomy.names[members[each]] for each in top_indices(likeness, _FROM_THE_BANK)]

@@ -6,47 +6,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocabfree.arrays import Floats, top_indices
-from vocabfree.bank.concepts import name_key
-from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.arrays import Floats, sigmoid, top_indices
+from vocabfree.models.base import Encoder, ImageVectors
+from vocabfree.models.profile import Profile
+from vocabfree.pipeline.namer import Namer
 from vocabfree.runtime.process import once_per_process
-from vocabfree.tagging.contest import Contest, everyday_rivals, score_latecomers
-from vocabfree.tagging.everyday import NO_SUBJECT, concept_vectors, load_everyday
+from vocabfree.runtime.workers import in_thread, loaded
+from vocabfree.scoring.decision import Decisions
+from vocabfree.tagging.ratios import RatioScorer
+from vocabfree.tagging.results import PRESENT, Tag, Tagging
+from vocabfree.taxonomy.bank import load_bank
+from vocabfree.taxonomy.concepts import NO_SUBJECT, name_key
 
-_FAMILIES = 30
-_KIND_WEIGHT = 0.3  # of each everyday kind, beside the basic name's 1
-_SYNONYMS = 0.965  # the cosine from which two names are taken for one thing
+_FAMILIES, _SCORED = 30, 20
+_DEPTHS = {"coarse": 0, "basic": 1}
+_SURE_OF_A_SNIPPET, _TAUGHT_SHARE = 0.75, 0.1
 
 # In log odds.
 _UNASKED = -3.7  # a name that nobody asked about is less likely than a given label
-_BACKDROP = -2.0  # these show in most photos, and would crowd out the things
-_BACKDROPS = {
-    "activity",
-    "landscape",
-    "room",
-    "sky",
-    "building",
-    "texture",
-    "material",
-    "part",
-    "body part",
-    "clothing",
-}
+_BACKDROP = -2.0  # for all but things: they show in most photos, and would crowd the things out
+_BACKDROP_THINGS = ("building", "clothing")
 _BREADTH = 0.3  # for each e-fold of a family's names: people have many words for what they often see
 _KIND_MARGIN = 0.2  # by which a kind has to beat its basic name
-_TAUGHT = 1.0
-_RARE = -1.0
+_TAUGHT, _RARE = 1.0, -1.0
 
 
 class Proposal(NamedTuple):
-    """A name that the classifier has for the image, or for one of its snippets."""
+    """A name that the classifier has for the image, or for one of its snippets. The better claim sorts later."""
 
-    name: str
-    concept: int | None
-    vector: Floats
     is_taught: bool
-    confidence: float  # that it names the snippet
     is_subject: bool  # the snippet is the whole image
+    confidence: float  # that it names the snippet
+    name: str
+    concept: int
+    vector: Floats
 
 
 class Found(NamedTuple):
@@ -55,75 +48,92 @@ class Found(NamedTuple):
     vector: Floats
 
 
+async def find_tags(namer: Namer, vectors: ImageVectors, grids: Sequence[int]) -> Tagging:
+    settings, finder = namer.settings, await loaded(load_finder, namer.engine.encoder, namer.profile)
+    proposals = list(_proposals(await namer.decide(vectors.pooled, await namer.candidates(vectors.pooled))))
+    found = await in_thread("tagging", finder.find, vectors, grids, proposals, settings.bank)
+    found = list(allowed(found, namer.excluded, _DEPTHS.get(settings.granularity)))
+    pins = await namer.pins({name for each in found for name in each.chain})
+    found = [each._replace(chain=tuple(dict.fromkeys(pins.get(name, name) for name in each.chain))) for each in found]
+    found = different_things(found, namer.profile.synonym)[:_SCORED]
+    tags = [Tag(label=each.chain[0], score=float(sigmoid(each.logit)), broader=each.chain[1:]) for each in found]
+    return Tagging(
+        tags=tuple(tag for tag in tags if tag.score >= PRESENT), scores={tag.label: tag.score for tag in tags}
+    )
+
+
+def _proposals(decisions: Decisions) -> Iterator[Proposal]:
+    """The classifier's confident name for each snippet, and the taught names that came near to winning."""
+    found, answers, scores, recalls = decisions
+    is_chosen = np.arange(found.names.shape[1]) == answers[:, None]
+    for view, column in np.argwhere((found.shares >= _TAUGHT_SHARE) | is_chosen):
+        at = view, column
+        is_answer = bool(is_chosen[at] and scores[view] >= (_SURE_OF_A_SNIPPET if view else PRESENT))
+        is_taught = found.origins[at] is not None or (is_answer and recalls[view] == "corrected")
+        if is_answer or is_taught:
+            claim = is_taught, is_answer and view == 0, scores[view] * is_answer
+            yield Proposal(*claim, found.names[at], found.concepts[at], found.vectors[at])
+
+
 class Finder:
     """A family is a basic name with its kinds: dog, hound and beagle. Each gives one tag at most."""
 
-    def __init__(self, encoder: Encoder) -> None:
-        self._everyday = everyday = load_everyday(encoder)
-        self._concepts = concepts = everyday.concepts
-        real = (each for each, realm in zip(everyday.members, everyday.realms, strict=True) if realm != NO_SUBJECT)
+    def __init__(self, encoder: Encoder, profile: Profile) -> None:
+        self._bank = bank = load_bank(encoder)
+        self._taxonomy = taxonomy = bank.taxonomy
+        real = (each for each in taxonomy.everyday if taxonomy.realm(each) != NO_SUBJECT)
         self._families = list(dict.fromkeys(map(self._family, real)))
-        self._vectors = concept_vectors(encoder, self._families)
-        self._places = {family: place for place, family in enumerate(self._families)}
-        first = len(everyday.members)
-        rows = {family: first + place for family, place in self._places.items()}
-        rows |= {member: row for row, member in enumerate(everyday.members)}
-        entrants = [
-            dict.fromkeys(everyday.under.get(each, []), _KIND_WEIGHT) | {rows[each]: 1} for each in self._families
-        ]
-        all_rows = np.concatenate([everyday.vectors, self._vectors])
-        self._contest = Contest(encoder, all_rows, entrants, everyday_rivals(everyday, 1))
-        realms, sizes = list(map(concepts.realm, self._families)), Counter(map(self._family, range(len(concepts))))
-        breadths = np.log([sizes[family] for family in self._families])
-        self._priors = np.asarray([*map(self._prior, realms)] + _BREADTH * breadths, np.float32)
-        self._things = np.flatnonzero([realm not in _BACKDROPS for realm in realms])
+        weight = 2 * profile.kind_weight  # with no label given, the kinds are what is being looked for
+        mixtures = [dict.fromkeys(taxonomy.everyday_kinds.get(each, []), weight) | {each: 1} for each in self._families]
+        background = dict.fromkeys(taxonomy.background, 1 / len(taxonomy.background))
+        self._scorer = RatioScorer(encoder, profile, [*mixtures, background], bank.of)
+        sizes = Counter(map(self._family, range(len(taxonomy))))
+        self._priors = np.array([self._prior(each) + _BREADTH * np.log(sizes[each]) for each in self._families])
+        self._things = np.flatnonzero([self._prior(each) == _UNASKED for each in self._families])
 
     def find(
         self, vectors: ImageVectors, grids: Sequence[int], proposals: Sequence[Proposal], bank: bool
     ) -> list[Found]:
         """Best first, with the same thing perhaps under several names."""
-        scores, rivals = self._contest.score_with_rivals(vectors, grids, self._things)
-        logits = scores.logits + self._priors
+        scores, background = self._scorer.score_with_background(vectors, grids, self._things)
+        logits, found = scores.logits + self._priors, dict[int | str, Found]()
 
-        def score(names: Sequence[Floats]) -> Floats:
-            return score_latecomers(np.array(names), vectors, grids, rivals) if len(names) else np.empty(0, np.float32)
+        def score(names: Floats) -> Floats:
+            return self._scorer.score_names(names, vectors, grids, background) if len(names) else np.empty(0, "f")
 
-        found: dict[int | str, Found] = {}
         for place in top_indices(logits, _FAMILIES).tolist() if bank else ():
             family = self._families[place]
-            kinds = self._everyday.under.get(family, [])
-            rows = [self._vectors[place], *self._everyday.vectors[kinds]]
-            best = int((score(rows) - _KIND_MARGIN * (np.arange(len(rows)) > 0)).argmax()) if kinds else 0
-            concept = self._everyday.members[kinds[best - 1]] if best else family
-            found[family] = Found(self._chain(self._concepts.names[concept], concept), logits[place], rows[best])
-        own_logits = score([each.vector for each in proposals])
-        # The best claim to a family's name comes last.
-        for proposal, own in sorted(zip(proposals, own_logits, strict=True), key=lambda each: _claim(each[0])):
-            key = proposal.name if proposal.concept is None else self._family(proposal.concept)
-            chain = self._chain(proposal.name, proposal.concept)
-            logit = own + self._prior(chain[-1]) + (_TAUGHT if proposal.is_taught else _RARE)
+            concepts = [family, *self._taxonomy.everyday_kinds.get(family, [])]
+            rows = self._bank.of(concepts)
+            best = int((score(rows) - _KIND_MARGIN * (np.arange(len(rows)) > 0)).argmax()) if len(rows) > 1 else 0
+            found[family] = Found(
+                self._chain(self._taxonomy.names[concepts[best]], concepts[best]), logits[place], rows[best]
+            )
+        proposals = sorted(proposals, key=lambda each: each[:3])
+        for proposal, own in zip(proposals, score(np.array([each.vector for each in proposals])), strict=True):
+            key = proposal.name if proposal.concept < 0 else self._family(proposal.concept)
+            logit = own + self._prior(proposal.concept) + (_TAUGHT if proposal.is_taught else _RARE)
             if proposal.is_subject:
                 logit = max(logit, float(np.log(proposal.confidence / max(1 - proposal.confidence, 1e-3))))
             earlier = found.get(key, Found((), -np.inf, proposal.vector))
+            chain = self._chain(proposal.name, proposal.concept)
             named = earlier if proposal.name in earlier.chain else Found(chain, logit, proposal.vector)
             found[key] = named._replace(logit=max(logit, earlier.logit))
         return sorted((each for each in found.values() if each.chain[-1] != NO_SUBJECT), key=lambda each: -each.logit)
 
     def _family(self, concept: int) -> int:
-        return self._concepts.chain(concept)[-2:][0]
+        return int(self._taxonomy.chain(concept)[-2:][0])
 
-    def _chain(self, name: str, concept: int | None) -> tuple[str, ...]:
-        return (name,) if concept is None else tuple(dict.fromkeys((name, *self._concepts.broader(concept))))
+    def _chain(self, name: str, concept: int) -> tuple[str, ...]:
+        return (name,) if concept < 0 else tuple(dict.fromkeys((name, *self._taxonomy.broader(concept))))
 
-    def _prior(self, realm: str) -> float:
-        return _UNASKED + _BACKDROP * (realm in _BACKDROPS)
+    def _prior(self, concept: int) -> float:
+        realm = self._taxonomy.chain(concept)[-1]
+        is_thing = self._taxonomy.kinds[realm] == "thing" and self._taxonomy.names[realm] not in _BACKDROP_THINGS
+        return _UNASKED if concept < 0 or is_thing else _UNASKED + _BACKDROP
 
 
 load_finder = once_per_process(Finder)
-
-
-def _claim(proposal: Proposal) -> tuple[bool, bool, float]:
-    return proposal.is_taught, proposal.is_subject, proposal.confidence
 
 
 def allowed(found: Sequence[Found], excluded: Collection[str], depth: int | None) -> Iterator[Found]:
@@ -135,12 +145,12 @@ def allowed(found: Sequence[Found], excluded: Collection[str], depth: int | None
             yield each._replace(chain=chain if depth is None else chain[-depth - 1 :])
 
 
-def different_things(found: Sequence[Found]) -> list[Found]:
+def different_things(found: Sequence[Found], synonym: float) -> list[Found]:
     """Without a name that repeats a better one, or is broader than another."""
     kept: list[Found] = []
     for each in found:
         key = name_key(each.chain[0])
-        if any(key in map(name_key, other.chain) or each.vector @ other.vector >= _SYNONYMS for other in kept):
+        if any(key in map(name_key, other.chain) or each.vector @ other.vector >= synonym for other in kept):
             continue
         broader = [place for place, other in enumerate(kept) if other.chain[0] in each.chain[1:]]
         if broader:  # the narrower name takes its place

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from vocabfree.arrays import Floats, Indices
-from vocabfree.tagging.snippets import Scores
+from vocabfree.pipeline.snippets import Scores
 
 # The standard deviations of the priors, which hold a label where its text put it until the examples disagree.
 _WEIGHT_SPREAD, _BIAS_SPREAD = 4.0, 0.7

@@ -6,19 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats, unit
-from vocabfree.bank.concepts import name_key
-from vocabfree.encoder.base import Encoder, ImageVectors
+from vocabfree.arrays import Floats, sigmoid
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import label_key
-from vocabfree.tagging.contest import contest_of_labels
-from vocabfree.tagging.everyday import load_everyday
-from vocabfree.tagging.paper import PaperScorer
+from vocabfree.models.base import Encoder, ImageVectors
+from vocabfree.models.profile import Profile
+from vocabfree.pipeline.snippets import Scorer
 from vocabfree.tagging.prepared import Method, Prepared
+from vocabfree.tagging.ratios import LabelScorer
 from vocabfree.tagging.relations import Relations
-from vocabfree.tagging.results import PRESENT, Tag, Tags, probabilities
-from vocabfree.tagging.snippets import Scorer
+from vocabfree.tagging.results import PRESENT, Tag, Tagging
+from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +27,12 @@ class GivenLabels:
     relations: Relations
     scorer: Scorer
 
-    def tag(self, vectors: ImageVectors, grids: Sequence[int], merge: bool, excluded: Collection[str]) -> Tags:
+    def tag(self, vectors: ImageVectors, grids: Sequence[int], merge: bool, excluded: Collection[str]) -> Tagging:
         logits = self.prepared.corrections.applied(vectors.pooled, self.scorer.score(vectors, grids))
         return self.chosen(logits, merge, excluded)
 
-    def chosen(self, logits: Floats, merge: bool, excluded: Collection[str]) -> Tags:
-        scores, tags = probabilities(self.relations.consistent(logits)), []
+    def chosen(self, logits: Floats, merge: bool, excluded: Collection[str]) -> Tagging:
+        scores, tags = sigmoid(self.relations.consistent(logits)), []
         present = np.flatnonzero(scores >= PRESENT)
         for label in present[np.argsort(-scores[present], kind="stable")].tolist():
             group = self.relations.synonyms[label] if merge else [label]
@@ -41,7 +40,7 @@ class GivenLabels:
             if names and label == group[0]:
                 broader = self.relations.broader[label]
                 tags.append(Tag(label=names[0], score=scores[label], broader=broader, synonyms=tuple(names[1:])))
-        return Tags(tuple(tags), dict(zip(self.labels, scores.tolist(), strict=True)))
+        return Tagging(tags=tuple(tags), scores=dict(zip(self.labels, scores.tolist(), strict=True)))
 
     def truth(
         self, examples: Iterable[tuple[ImageSource, Collection[str]]]
@@ -66,12 +65,18 @@ class GivenLabels:
 
 
 def given_labels(
-    encoder: Encoder, labels: tuple[str, ...], prepared: Prepared, method: Method, bank: bool, subclasses: bool
+    encoder: Encoder,
+    profile: Profile,
+    labels: tuple[str, ...],
+    prepared: Prepared,
+    method: Method,
+    bank: bool,
+    subclasses: bool,
 ) -> GivenLabels:
-    everyday = load_everyday(encoder)
-    relations = Relations(labels, everyday.concepts if bank else None)
+    relations = Relations(labels, load_taxonomy() if bank else None)
     if method == "rcnn":
-        rivals = unit(everyday.vectors[everyday.rivals] - prepared.push)
-        return GivenLabels(labels, prepared, relations, PaperScorer(encoder, prepared.vectors, rivals))
-    contest = contest_of_labels(encoder, prepared.vectors, prepared.push, relations.meanings, subclasses)
-    return GivenLabels(labels, prepared, relations, contest)
+        from vocabfree.papers.rcnn import RcnnScorer
+
+        return GivenLabels(labels, prepared, relations, RcnnScorer(encoder, profile, prepared.vectors, prepared.push))
+    scorer = LabelScorer(encoder, profile, prepared.vectors, prepared.push, relations.meanings, subclasses)
+    return GivenLabels(labels, prepared, relations, scorer)

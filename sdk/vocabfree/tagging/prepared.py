@@ -11,19 +11,18 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.bank.concepts import load_concepts
-from vocabfree.encoder.base import Encoder
 from vocabfree.errors import SettingsError
+from vocabfree.models.base import Encoder
 from vocabfree.progress import progress
 from vocabfree.runtime.files import replacing_own
 from vocabfree.stores.protocol import VectorSpace
-from vocabfree.tagging.class_vectors import Integration, pair_push, principal_eigenvector, weighted_mean
 from vocabfree.tagging.descriptions import Sources, describe
-from vocabfree.tagging.everyday import load_everyday
 from vocabfree.tagging.fitting import Corrections, no_corrections
 from vocabfree.tagging.relations import Relations
+from vocabfree.taxonomy.concepts import load_taxonomy
 
 Method: TypeAlias = Literal["default", "rcnn"]
+Integration: TypeAlias = Literal["mean", "eigenvector", "reconstruction", "tokens"]
 
 _CHUNK = 64
 
@@ -57,26 +56,25 @@ class Header(BaseModel):
 
 
 def summarise(encoder: Encoder, labels: tuple[str, ...], bank: bool, sources: Sources, eigenvector: bool) -> Summaries:
-    meanings = Relations(labels, load_concepts() if bank else None).meanings
-    integrate, vectors = principal_eigenvector if eigenvector else weighted_mean, []
+    meanings, vectors = Relations(labels, load_taxonomy() if bank else None).meanings, []
+    if eigenvector:
+        from vocabfree.papers.rcnn import principal_eigenvector
     with progress("Describing labels", len(labels)) as advance:
         for start in range(0, len(labels), _CHUNK):
-            for each in describe(encoder, labels[start : start + _CHUNK], meanings[start : start + _CHUNK], sources):
-                vectors.append(integrate(*each))
+            for rows, weights in describe(
+                encoder, labels[start : start + _CHUNK], meanings[start : start + _CHUNK], sources
+            ):
+                vectors.append(principal_eigenvector(rows, weights) if eigenvector else unit(weights @ rows))
                 advance(1)
     return Summaries(labels, np.array(vectors))
 
 
 def prepare(encoder: Encoder, summaries: Summaries, integration: Integration, gamma: float) -> Prepared:
-    everyday = load_everyday(encoder)
-    rivals = everyday.vectors[everyday.rivals]
-    push = pair_push(summaries.vectors, rivals, gamma if integration in ("reconstruction", "tokens") else 0)
-    if integration == "tokens":
-        from vocabfree.tagging.tokens import learn_names
+    vectors, push = summaries.vectors, np.zeros_like(summaries.vectors[0])
+    if integration in ("reconstruction", "tokens"):
+        from vocabfree.papers.rcnn import reconstruct
 
-        vectors = learn_names(encoder.checkpoint, summaries.labels, summaries.vectors, unit(rivals - push), gamma)
-    else:
-        vectors = unit(summaries.vectors - push)
+        vectors, push = reconstruct(encoder, summaries.labels, vectors, gamma, integration == "tokens")
     return Prepared(vectors, push, no_corrections(len(push)))
 
 

@@ -1,13 +1,11 @@
 """What the tagger returns."""
 
-from typing import NamedTuple
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from vocabfree.results import Frozen, Result
+from vocabfree.pipeline.cards import Card, Line
+from vocabfree.pipeline.results import Result
+from vocabfree.results import Frozen
 
 PRESENT = 0.5  # the score from which a tag is chosen
+_NEAR_MISSES = 5
 
 
 class Tag(Frozen):
@@ -26,14 +24,10 @@ class Tagging(Result):
     scores: dict[str, float]
     """Every given label's score, in the order given. With no labels given, those of the best names, best first."""
 
-
-class Tags(NamedTuple):
-    """The fields of a `Tagging` that do not say which image it is."""
-
-    tags: tuple[Tag, ...]
-    scores: dict[str, float]
-
-
-def probabilities(logits: ArrayLike) -> NDArray[np.float64]:
-    """In double precision, where very likely tags do not tie."""
-    return np.exp(-np.logaddexp(0, -np.asarray(logits, np.float64)))
+    def card(self) -> Card:
+        tags = [Line(tag.label, round(tag.score, 3), ", ".join(tag.broader)) for tag in self.tags]
+        chosen = [tag.label for tag in self.tags]
+        others = sorted((pair for pair in self.scores.items() if pair[0] not in chosen), key=lambda pair: -pair[1])
+        misses = [Line(label, round(score, 3)) for label, score in others[:_NEAR_MISSES]]
+        cells = {"tags": "; ".join(chosen), "scores": "; ".join(f"{tag.label} ({tag.score:.2f})" for tag in self.tags)}
+        return Card([Line(tag.text, tag.score) for tag in tags], {"Tags": tags, "Not chosen": misses}, cells)

@@ -1,1 +1,0 @@
-"""The built-in concepts, and their vectors for an encoder."""

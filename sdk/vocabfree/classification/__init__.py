@@ -1,0 +1,1 @@
+"""The `Classifier`: one name for each image."""

@@ -1,0 +1,160 @@
+"""Fitting the numbers that name whole images."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from vocabfree.arrays import Floats
+from vocabfree.classification.classifier import Classifier
+from vocabfree.classification.collection import Member, name_collection
+from vocabfree.evaluation.calibration.search import OnStep, Samples, calibration_error, changed, most_likely, search
+from vocabfree.evaluation.classification import ClassificationMetrics
+from vocabfree.evaluation.comparison import encode_labelled, name_in_turn, with_empty_memory
+from vocabfree.evaluation.datasets import LabelledImage, read_classification
+from vocabfree.evaluation.similarity import SentenceSimilarity, plain
+from vocabfree.models.profile import Profile
+from vocabfree.pipeline.namer import Namer
+from vocabfree.runtime.process import cached_property
+from vocabfree.scoring.decision import choose, confidence, confidence_inputs
+from vocabfree.taxonomy.bank import Bank
+from vocabfree.taxonomy.concepts import load_taxonomy, name_key
+
+_NAME_STEPS = {
+    "scale": 15,
+    "rarity_prior": 0.3,
+    "breadth_prior": 0.15,
+    "texture_prior": 0.7,
+    "aerial_prior": 0.7,
+    "scene_prior": 0.5,
+    "temperature": 0.25,
+    "parent_credit": 0.15,
+    "likeness_weight": 1.5,
+    "likeness_width": 0.025,
+}
+_MEMORY_STEPS = {"unlike": 0.04, "alike": 0.04, "memory_weight": 120, "memory_margin": 0.1}
+_SCORE = ("mass_slope", "mass_bias", "clarity_slope", "half_clear")
+_NEARLY_THE_SAME = 0.8  # a Sentence-BERT cosine
+_NAME_QUANTILES, _TWIN_QUANTILE = (0.48, 0.965), 0.95
+_AT_ONCE = 64
+
+
+class Sample(NamedTuple):
+    image: Member
+    label: str
+
+
+class NamingSamples(Samples):
+    @cached_property
+    def _similarity(self) -> SentenceSimilarity:
+        return SentenceSimilarity()
+
+    def read(self, folder: Path) -> tuple[LabelledImage, ...]:
+        self._similarity.load()
+        return read_classification(folder)
+
+    async def encode(self, folder: Path, on_step: OnStep) -> list[Sample]:
+        images, classifier = self.read(folder), Classifier.open(**self.options)
+        members = await encode_labelled(classifier, images, lambda _: on_step(f"Encoding {folder.name}"))
+        return [Sample(member, image.label) for member, image in zip(members, images, strict=True)]
+
+    async def fit(self, profile: Profile, sets: list[list[Sample]], on_step: OnStep) -> Profile:
+        async def alone(profile: Profile) -> float:
+            return fmean([self._quality((await self._answers(profile, each))[0], each) for each in sets])
+
+        async def in_turn(profile: Profile) -> float:
+            namer = await self._namer(profile)
+            named = [await name_in_turn(namer, [sample.image for sample in each]) for each in sets]
+            return fmean(
+                self._quality([n.label for n in namings], each) for namings, each in zip(named, sets, strict=True)
+            )
+
+        async def together(profile: Profile) -> float:
+            namer = await self._namer(profile)
+            named = [
+                await name_collection(await with_empty_memory(namer), await _members(namer, each)) for each in sets
+            ]
+            return fmean(
+                self._quality([n.label for n in namings], each) for namings, each in zip(named, sets, strict=True)
+            )
+
+        profile = changed(profile, _name_cosines(await (await self._namer(profile)).bank()) | _twin_cosine(sets))
+        profile = await search(profile, _NAME_STEPS, alone, on_step)
+        profile = await search(profile, _MEMORY_STEPS, in_turn, on_step)
+        profile = await search(profile, {"collection_weight": 25}, together, on_step)
+        labels, masses, clarities = zip(*[await self._answers(profile, each) for each in sets], strict=True)
+        right = [
+            self._is_right(*pair)
+            for names, each in zip(labels, sets, strict=True)
+            for pair in zip(names, each, strict=True)
+        ]
+        inputs = np.concatenate(masses), np.concatenate(clarities)
+        return most_likely(profile, _SCORE, lambda trial: confidence(*inputs, trial), right)
+
+    async def judge(self, profile: Profile, samples: list[Sample]) -> dict[str, float]:
+        namings = await name_in_turn(await self._namer(profile), [sample.image for sample in samples])
+        right = [self._is_right(naming.label, sample) for naming, sample in zip(namings, samples, strict=True)]
+        error = calibration_error([naming.score for naming in namings], right)
+        return self._metrics([naming.label for naming in namings], samples) | {"calibration_error": error}
+
+    async def _namer(self, profile: Profile) -> Namer:
+        return replace(await Classifier.open(**self.options)._namer(), profile=profile)
+
+    async def _answers(self, profile: Profile, samples: list[Sample]) -> tuple[list[str], Floats, Floats]:
+        """With no memory: the labels, and the two inputs of their confidence."""
+        namer, labels, inputs = await self._namer(profile), [], []
+        for start in range(0, len(samples), _AT_ONCE):
+            found = await namer.candidates(np.stack([each.image.vector for each in samples[start : start + _AT_ONCE]]))
+            columns = choose(found, profile)
+            labels += found.names[np.arange(len(found)), columns].tolist()
+            inputs.append(confidence_inputs(found, columns))
+        masses, clarities = np.hstack(inputs)
+        return labels, masses, clarities
+
+    def _metrics(self, labels: list[str], samples: list[Sample]) -> dict[str, float]:
+        metrics = ClassificationMetrics(similarity=self._similarity)
+        for label, sample in zip(labels, samples, strict=True):
+            metrics.add(predicted=label, truth=sample.label)
+        return metrics.result().model_dump(exclude={"images"})
+
+    def _quality(self, labels: list[str], samples: list[Sample]) -> float:
+        return fmean(self._metrics(labels, samples).values())
+
+    def _is_right(self, label: str, sample: Sample) -> bool:
+        """The true name, a synonym, a broader or narrower name, or nearly the same words."""
+        taxonomy, said, meant = load_taxonomy(), set(name_key(label).split()), set(name_key(sample.label).split())
+        pairs = [(one, other) for one in taxonomy.find(label) for other in taxonomy.find(sample.label)]
+        return (
+            any(one in taxonomy.chain(other) or other in taxonomy.chain(one) for one, other in pairs)
+            or said <= meant
+            or said >= meant
+            or self._similarity([plain(label)], [plain(sample.label)])[0, 0] > _NEARLY_THE_SAME
+        )
+
+
+async def _members(namer: Namer, samples: list[Sample]) -> list[Member]:
+    """With the shares that the namer's profile gives them."""
+    members = []
+    for start in range(0, len(samples), _AT_ONCE):
+        some = [each.image for each in samples[start : start + _AT_ONCE]]
+        found = await namer.candidates(np.stack([each.vector for each in some]))
+        members += [each._replace(shares=found.likeliest(row, len(each.shares))) for row, each in enumerate(some)]
+    return members
+
+
+def _name_cosines(bank: Bank) -> dict[str, float]:
+    """From how near each everyday basic name lies to the next: few are synonyms, and most have a like one."""
+    vectors = bank.of(bank.taxonomy.background)
+    nearest = np.sort(vectors @ vectors.T, axis=1)[:, -2]
+    return dict(zip(("akin", "synonym"), np.quantile(nearest, _NAME_QUANTILES), strict=True))
+
+
+def _twin_cosine(sets: list[list[Sample]]) -> dict[str, float]:
+    """The cosine that few images reach with any of another class."""
+    nearest = []
+    for samples in sets:
+        vectors, labels = np.stack([each.image.vector for each in samples]), np.array([each.label for each in samples])
+        nearest += [(vectors @ each.image.vector)[labels != each.label].max(initial=0) for each in samples]
+    return {"twin": max(np.quantile(nearest, _TWIN_QUANTILE), 0.5)}

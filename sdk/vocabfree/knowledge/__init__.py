@@ -1,0 +1,1 @@
+"""Captions and the label memory, over a store."""

@@ -1,0 +1,94 @@
+"""The default encoder on a CPU: int8 graphs, built once and run by ONNX Runtime."""
+
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vocabfree.arrays import Floats, Pixels, unit
+from vocabfree.models.base import ImageVectors
+from vocabfree.models.checkpoint import Checkpoint, weights_file
+from vocabfree.models.onnx_runtime import open_session, products_overflow
+from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.process import cpu_threads, once_per_process
+from vocabfree.runtime.products import inner_products
+
+if TYPE_CHECKING:
+    from vocabfree.models.tokenizer import SiglipTokenizer
+
+_GRAPH_VERSION = 2  # part of the cache key: raise it when the graphs change
+_PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
+_MOST_THREADS_AN_IMAGE = 8  # one image has only 196 rows to share out
+
+
+class CompiledEncoder:
+    batch_size = 4
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint = checkpoint
+        self.parallel_calls = cpu_threads()
+        self._folder = cached_folder(f"{checkpoint.identity}/image-graph-{_GRAPH_VERSION}", self._build_image_tower)
+        self._overflows = products_overflow(self._folder / "probe.onnx")
+        self._alone = threading.Lock()
+        self._lone_threads = min(self.parallel_calls, _MOST_THREADS_AN_IMAGE)
+        self._session(self._folder / "image.onnx", self._lone_threads)
+
+    def encode_images(self, pixels: Pixels, *, patches: bool = False) -> ImageVectors:
+        count, height, width, _ = pixels.shape
+        grid = (count, height // _PATCH, width // _PATCH)
+        inputs = {"pixels": pixels, "patch_count": np.array([np.prod(grid) if patches else 1])}
+        # A core for each call gives the most images a second; all cores on one call give the quickest answer.
+        first = self._alone.acquire(blocking=False)
+        try:
+            threads = self._lone_threads if first and count == 1 else 1
+            pooled, dense = self._session(self._folder / "image.onnx", threads).run(["pooled", "patches"], inputs)
+        finally:
+            if first:
+                self._alone.release()
+        return ImageVectors(unit(pooled), unit(dense).reshape(*grid, -1) if patches else None)
+
+    def encode_texts(self, texts: Sequence[str]) -> Floats:
+        tokenizer, table, session = self._text_tower()
+
+        def encode(start: int) -> Floats:
+            tokens = table[tokenizer(texts[start : start + _TEXT_BATCH])].astype(np.float32)
+            return unit(session.run(["pooled"], {"tokens": tokens})[0])
+
+        with ThreadPoolExecutor(self.parallel_calls) as pool:
+            return np.concatenate(list(pool.map(encode, range(0, len(texts), _TEXT_BATCH))))
+
+    def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
+        return partial(inner_products, vectors=matrix)
+
+    @once_per_process
+    def _text_tower(self) -> tuple["SiglipTokenizer", Any, Any]:
+        from vocabfree.models.tokenizer import SiglipTokenizer
+
+        folder = cached_folder(f"{self.checkpoint.identity}/text-graph-{_GRAPH_VERSION}", self._build_text_tower)
+        table = np.load(folder / "tokens.npy", mmap_mode="r")
+        return SiglipTokenizer(folder, _TEXT_LENGTH), table, self._session(folder / "text.onnx", 1)
+
+    @once_per_process
+    def _session(self, path: Path, threads: int) -> Any:
+        return open_session(path, threads, avoid_overflow=self._overflows)
+
+    def _build_image_tower(self, folder: Path) -> None:
+        from vocabfree.models.siglip_graphs import write_image_graph, write_overflow_probe
+
+        mean, std = np.array([self.checkpoint.preprocessing.mean, self.checkpoint.preprocessing.std], np.float32)
+        write_image_graph(weights_file(self.checkpoint.folder()), mean, std, folder / "image.onnx")
+        write_overflow_probe(folder / "probe.onnx")
+
+    def _build_text_tower(self, folder: Path) -> None:
+        from vocabfree.models.siglip_graphs import write_text_graph
+        from vocabfree.models.tokenizer import TOKENIZER_FILES
+
+        source = self.checkpoint.folder()
+        write_text_graph(weights_file(source), folder / "text.onnx", folder / "tokens.npy")
+        for name in TOKENIZER_FILES:
+            shutil.copyfile(source / name, folder / name)

@@ -1,0 +1,1 @@
+"""The papers' exact recipes. No default path imports them."""

@@ -1,0 +1,1 @@
+"""What the tasks share: views, batches, streams, dense features, and the way from vectors to names."""

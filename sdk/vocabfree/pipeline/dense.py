@@ -1,0 +1,114 @@
+"""Dense features: from a few views of a picture to one vector for each cell of a grid."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from vocabfree.arrays import Floats, Pixels, softmax, unit
+from vocabfree.models.base import Encoder
+from vocabfree.models.dino import Dino
+from vocabfree.pipeline.views import Box, Size, cut_boxes
+from vocabfree.runtime.process import once_per_process
+
+GRID = 28  # cells along each side of a panel
+
+_TILE = 0.5625  # of a panel's side, so that the four tiles overlap
+_PANEL_SHAPE, _MOST_PANELS = 1.4, 6
+_AFFINITY_WIDTH = 0.1  # the gap in cosine over which two cells' affinity falls by a factor of e
+_COLOUR_WIDTH = 50  # the same, for the distance between their colours in RGB levels
+_PLAIN_WIDTH = 4  # the same, for plainness and the deviation of the grey levels in a cell
+_PIXELS_A_CELL = 8
+_AGREEMENT_WEIGHT = 8
+_MIXES = 2
+
+VIEWS: tuple[Box, ...] = (
+    (0, 0, 1, 1),
+    *((left, top, left + _TILE, top + _TILE) for top in (0, 1 - _TILE) for left in (0, 1 - _TILE)),
+)
+
+
+class Cells(NamedTuple):
+    """The cells are in reading order."""
+
+    shape: tuple[int, int]  # rows and columns
+    vectors: Floats  # (cells, dimensions), to be compared with texts
+    affinities: Floats  # (cells, cells): each row sums to 1, and is highest on the cell's own object
+    plainness: Floats  # (cells,): near 1 where the picture has no detail, and near 0 elsewhere
+
+    def centred(self, share: float) -> "Cells":
+        """What every cell has in common is the scene, which would otherwise name all of them."""
+        return self._replace(vectors=self.vectors - share * self.vectors.mean(axis=0))
+
+
+def panels(picture: Image.Image) -> list[Image.Image]:
+    """The picture itself or, if it is long, the near-square pieces of it."""
+    width, height = picture.size
+    count = min(max(1, round(max(width, height) / min(width, height) / _PANEL_SHAPE)), _MOST_PANELS)
+    edges = np.linspace(0, max(width, height), count + 1).round().astype(int).tolist()
+    spans = pairwise(edges)
+    return [picture.crop((a, 0, b, height) if width >= height else (0, a, width, b)) for a, b in spans]
+
+
+def cut_views(picture: Image.Image, size: Size) -> list[Pixels]:
+    return [view for panel in panels(picture) for view in cut_boxes(panel, size, VIEWS)]
+
+
+@once_per_process
+def load_guide(encoder: Encoder) -> Dino:
+    """DINOv2, once the encoder has shown that it has patch vectors for it to guide."""
+    encoder.encode_images(np.zeros((1, *encoder.checkpoint.preprocessing.size, 3), np.uint8), patches=True)
+    return Dino(GRID)
+
+
+def cells_of(picture: Image.Image, patches: Floats | None, encoder: Encoder) -> Cells:
+    """`patches` are the encoder's for `cut_views`. Each cell's vector is averaged with those of its own object."""
+    from scipy.spatial.distance import cdist  # slow to import
+
+    assert patches is not None
+    guides = [load_guide(encoder).patches(panel) for panel in panels(picture)]
+    along = int(picture.width >= picture.height)
+    guide = np.concatenate(guides, axis=along)
+    stitched = np.concatenate([_stitched(views) for views in np.split(patches, len(guides))], axis=along)
+    vectors, flat = stitched.reshape(-1, stitched.shape[-1]), guide.reshape(-1, guide.shape[-1])
+    shape = guide.shape[0], guide.shape[1]
+    colours, plainness = _surfaces(picture, *shape)
+    likeness = flat @ flat.T / _AFFINITY_WIDTH - cdist(colours, colours).astype(np.float32) / _COLOUR_WIDTH
+    affinities = softmax(likeness)
+    trusted = _trusting(affinities, vectors)
+    for _ in range(_MIXES):
+        vectors = trusted @ vectors
+    return Cells(shape, unit(vectors), affinities, affinities @ plainness)
+
+
+def _surfaces(picture: Image.Image, rows: int, columns: int) -> tuple[Floats, Floats]:
+    """Each cell's mean colour and plainness."""
+    small = picture.resize((columns * _PIXELS_A_CELL, rows * _PIXELS_A_CELL), Image.Resampling.BOX)
+    greys = np.asarray(small.convert("L"), np.float32).reshape(rows, _PIXELS_A_CELL, columns, _PIXELS_A_CELL)
+    colours = np.asarray(small.reduce(_PIXELS_A_CELL), np.float32).reshape(-1, 3)
+    return colours, np.exp(-greys.std(axis=(1, 3)).ravel() / _PLAIN_WIDTH)
+
+
+def _trusting(affinities: Floats, vectors: Floats) -> Floats:
+    """Encoders park the whole image's meaning in a few background patches. Those unlike their object count for less."""
+    own = unit(vectors - vectors.mean(axis=0))
+    others = unit(affinities @ own - affinities.diagonal()[:, None] * own)
+    weighted = affinities * np.exp(_AGREEMENT_WEIGHT * np.vecdot(own, others))
+    return np.asarray(weighted / weighted.sum(axis=1, keepdims=True), np.float32)
+
+
+def _stitched(views: Floats) -> Floats:
+    total, cover = np.zeros((GRID, GRID, views.shape[-1]), np.float32), np.zeros((GRID, GRID, 1), np.float32)
+    for patches, (left, top, right, bottom) in zip(views, VIEWS, strict=True):
+        down, across = _spread(patches.shape[0], top, bottom), _spread(patches.shape[1], left, right)
+        total += across @ np.tensordot(down, patches, 1)
+        cover[..., 0] += np.outer(down.sum(axis=1), across.sum(axis=1))
+    return total / cover
+
+
+def _spread(count: int, start: float, end: float) -> Floats:
+    """(GRID, count): linear interpolation from the patches between `start` and `end` to the cells that they cover."""
+    places = ((np.arange(GRID) + 0.5) / GRID - start) / (end - start)
+    weights = 1 - abs((places * count - 0.5).clip(0, count - 1)[:, None] - np.arange(count))
+    return np.asarray(weights.clip(0) * (abs(places - 0.5) <= 0.5)[:, None], np.float32)

@@ -1,0 +1,111 @@
+"""From images to vectors: one engine for each model and device, shared by every task object and event loop."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from vocabfree.arrays import Floats, Pixels
+from vocabfree.images.decode import Decoded, decode
+from vocabfree.images.fingerprint import fingerprint
+from vocabfree.images.sources import ImageSource, source_name
+from vocabfree.models.base import Encoder, ImageVectors
+from vocabfree.models.load import best_device, load_encoder
+from vocabfree.runtime.futures import fan_out
+from vocabfree.runtime.loops import result_of
+from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.workers import Batcher, submit
+
+K = TypeVar("K")
+
+_View = tuple[Floats, Floats | None]
+
+
+@dataclass(frozen=True)
+class ViewPlan(Generic[K]):
+    """Which views of each image a task needs, such as tiles or the whole, and whether with their patch vectors."""
+
+    cut: Callable[[Image.Image], tuple[list[Pixels], K]]  # one or more views for the encoder, and anything to keep
+    least_side: int  # a big image is reduced no further than this before it is cut
+    views: int = 1  # about how many `cut` makes
+    patches: bool = False
+
+
+@dataclass(frozen=True)
+class EncodedImage(Generic[K]):
+    source: str | None
+    index: int
+    size: tuple[int, int]  # width and height of the whole upright image
+    vectors: ImageVectors  # a row for each view
+    kept: K  # what the plan's `cut` kept: for `whole_image`, the fingerprint
+
+
+class Job(NamedTuple, Generic[K]):
+    source: str | None
+    position: int
+    decoded: Future[Decoded[tuple[list[Pixels], K]]]  # once this is done, the image is no longer read
+    encoded: Future[EncodedImage[K]]
+
+
+class Engine:
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self._batchers = {
+            patches: Batcher(partial(self._encode, patches), size=encoder.batch_size, threads=encoder.parallel_calls)
+            for patches in (False, True)
+        }
+        preprocessing = encoder.checkpoint.preprocessing
+        self.view_size = preprocessing.size
+
+        def whole(picture: Image.Image) -> tuple[list[Pixels], str]:
+            pixels = preprocessing.resize(picture)
+            return [pixels], fingerprint(pixels)
+
+        self.whole_image = ViewPlan(whole, max(preprocessing.size))
+
+    async def encode(self, image: ImageSource, plan: ViewPlan[K]) -> EncodedImage[K]:
+        return await result_of(self.start(image, plan).encoded)
+
+    async def encode_views(self, views: list[Pixels]) -> Floats:
+        """(views, dimensions), for pixels that are cut already."""
+        return (await self.encode(views[0], ViewPlan(lambda _: (views, None), 1, len(views)))).vectors.pooled
+
+    def start(self, image: ImageSource, plan: ViewPlan[K], index: int = 0) -> Job[K]:
+        """Decode and encode in the background, in batches with whatever else is waiting."""
+        source, batcher = source_name(image), self._batchers[plan.patches]
+
+        def decode_when_wanted() -> Decoded[tuple[list[Pixels], K]]:
+            batcher.wait_for_room()  # decoding is the quicker, and 10,000 concurrent calls would pile up pixels
+            return decode(image, plan.cut, plan.least_side)
+
+        def join(decoded: Decoded[tuple[list[Pixels], K]], views: list[_View]) -> EncodedImage[K]:
+            pooled, patches = zip(*views, strict=True)
+            vectors = ImageVectors(np.stack(pooled), np.stack(patches) if plan.patches else None)
+            return EncodedImage(source, index, decoded.size, vectors, decoded.value[1])
+
+        decoded = submit(("decoding", self), decode_when_wanted)
+        encoded = fan_out(decoded, lambda done: list(map(batcher.submit, done.value[0])), join)
+        return Job(source, index, decoded, encoded)
+
+    def window(self, plan: ViewPlan[K]) -> int:
+        """How many images to have under way, so that the encoder never waits."""
+        calls = self.encoder.parallel_calls
+        return max(3, 3 * calls * self.encoder.batch_size // plan.views)
+
+    def _encode(self, patches: bool, views: list[Pixels]) -> list[_View]:
+        vectors = self.encoder.encode_images(np.stack(views), patches=patches)
+        return list(
+            zip(vectors.pooled, [None] * len(views) if vectors.patches is None else vectors.patches, strict=True)
+        )
+
+
+@once_per_process
+def load_engine(model: str, device: str | None) -> Engine:
+    return _engine_of(load_encoder(model, device or best_device()))
+
+
+_engine_of = once_per_process(Engine)

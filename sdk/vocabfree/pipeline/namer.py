@@ -1,0 +1,143 @@
+"""The one way from vectors to names: with the bank, the captions and the label memory of one task object."""
+
+import logging
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from vocabfree.arrays import Floats
+from vocabfree.errors import SettingsError, StoreError
+from vocabfree.knowledge.corpus import Corpus
+from vocabfree.knowledge.memory import MemoryRecords
+from vocabfree.models.profile import Profile
+from vocabfree.pipeline.engine import Engine
+from vocabfree.results import Naming
+from vocabfree.runtime.process import cached_property
+from vocabfree.runtime.workers import in_thread, loaded
+from vocabfree.scoring.candidates import Candidates
+from vocabfree.scoring.decision import Decisions, describe, mentioned
+from vocabfree.scoring.memory import Memory, Near, corrected, recall
+from vocabfree.scoring.retrieval import Retrieved, from_bank, with_captions
+from vocabfree.settings import Settings
+from vocabfree.stores.protocol import Store
+from vocabfree.taxonomy.bank import Bank, load_bank
+from vocabfree.taxonomy.concepts import load_taxonomy, name_key
+
+NO_CAPTIONS = (
+    "There are no captions to take names from, and this method or bank=False leaves the bank out. "
+    "Add captions, or check store=, namespace= and domains=."
+)
+_BLANKS = ("blank image", "black image", "white image", "static noise", "color noise")  # for when the bank is left out
+
+
+@dataclass(frozen=True)
+class Namer:
+    """`images` is always (n, dimensions), of unit length. Whole images have `fingerprints`, and parts of one none."""
+
+    engine: Engine
+    profile: Profile
+    settings: Settings
+    store: Store
+    memory: MemoryRecords
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return Corpus(self.store, self.settings.namespace, self.engine.encoder, self.settings.templates)
+
+    async def bank(self) -> Bank:
+        return await loaded(load_bank, self.engine.encoder)
+
+    async def name(self, images: Floats, fingerprints: Sequence[str] = (), *, remember: bool = False) -> list[Naming]:
+        """A name for each vector. With `remember`, as if they had come one by one."""
+        return await self.describe(await self.decide(images, await self.candidates(images), fingerprints, remember))
+
+    async def candidates(self, images: Floats) -> Candidates:
+        """The names that each vector might have, before memory."""
+        retrieved = await self.corpus.retrieve(images, self.settings.domains)
+        if self.settings.bank:
+            return await in_thread("naming", self._candidates, images, await self.bank(), retrieved)
+        if not any(retrieved):
+            raise SettingsError(NO_CAPTIONS)
+        blanks = await self.corpus.name_vectors([("", name) for name in _BLANKS])
+        return await in_thread("naming", self._candidates, images, np.stack(list(blanks.values())), retrieved)
+
+    async def decide(
+        self, images: Floats, candidates: Candidates, fingerprints: Sequence[str] = (), remember: bool = False
+    ) -> Decisions:
+        prints: Sequence[str | None] = fingerprints or [None for _ in images]
+        earlier = images if remember and self.settings.memory else None
+        memories, granularity = await self.remembered(images), self.settings.granularity
+        decisions, new = await in_thread(
+            "naming", recall, candidates, memories, prints, self.profile, granularity, earlier
+        )
+        decisions = await self.corrected(images, decisions, prints)
+        if remember:
+            await self.remember([(images[each], new[each]) for each in new if decisions.recalls[each] != "corrected"])
+        return decisions
+
+    async def describe(self, decisions: Decisions) -> list[Naming]:
+        pins = await self.pins(mentioned(decisions))
+        return [describe(decisions, image, pins) for image in range(len(decisions.columns))]
+
+    async def remembered(self, images: Floats) -> list[Near]:
+        """The nearest images that were named with the same options."""
+        found = (
+            await self.memory.near("memories", images, self.profile.unlike)
+            if self.settings.memory
+            else [[] for _ in images]
+        )
+        scope = self.settings.scope
+        return [[pair for pair in near if pair[1].scope == scope] for near in found]
+
+    async def remember(self, images: Sequence[tuple[Floats, Memory]]) -> None:
+        scoped = [(vector, memory._replace(scope=self.settings.scope)) for vector, memory in images]
+        try:
+            if scoped and self.settings.memory:
+                await self.memory.remember(scoped, self.settings.memory_size)
+        except StoreError as error:  # remembering is a side effect, and must not cost the answer
+            _warn_once(f"Images are being named but not remembered. {error}")
+
+    async def corrected(self, images: Floats, decisions: Decisions, fingerprints: Sequence[str | None]) -> Decisions:
+        found = await self.memory.near("corrections", images, self.profile.unlike) if self.settings.memory else []
+        allowed = [[pair for pair in near if self.allows(pair[1].name)] for near in found]
+        return corrected(decisions, allowed, fingerprints, self.profile, self.settings.granularity)
+
+    async def pins(self, names: Collection[str]) -> dict[str, str]:
+        """The preferred name for each of these that has one."""
+        pins = await self.memory.pins(names) if self.settings.memory else {}
+        return {name: preferred for name, preferred in pins.items() if self.allows(preferred)}
+
+    def allows(self, name: str) -> bool:
+        """Whether `exclude` leaves a user's own name in, which may be a synonym of one in the bank."""
+        return not self.excluded or self.excluded.isdisjoint(self._keys([name]))
+
+    @cached_property
+    def excluded(self) -> set[str]:
+        return self._keys(self.settings.exclude)
+
+    def _keys(self, names: Sequence[str]) -> set[str]:
+        """The keys of the names, and of the bank's own names for them."""
+        meanings = [each for name in names if self.settings.bank for each in load_taxonomy().find(name)[:1]]
+        return set(map(name_key, [*names, *(load_taxonomy().names[each] for each in meanings)]))
+
+    def _candidates(self, images: Floats, bank: Bank | Floats, retrieved: list[list[Retrieved]]) -> Candidates:
+        """In place of the bank, `bank` may be the vectors of names for an image of nothing."""
+        if isinstance(bank, Bank):
+            candidates = from_bank(images, bank, self.profile)
+        else:
+            blank_logits = self.profile.scale * np.vecdot(bank, images[:, None]).max(axis=1)
+            candidates = replace(Candidates.padding(len(images), 1, images.shape[1]), blank_logits=blank_logits)
+        if any(retrieved):
+            candidates = with_captions(candidates, images, retrieved, load_taxonomy(), self.profile.scale)
+        return self._without_excluded(candidates)
+
+    def _without_excluded(self, candidates: Candidates) -> Candidates:
+        is_excluded: Callable[..., np.ndarray] = np.vectorize(lambda name: name_key(name) in self.excluded, [bool])
+        return candidates.without(is_excluded(candidates.names)) if self.excluded else candidates
+
+
+@lru_cache(maxsize=8)
+def _warn_once(message: str) -> None:
+    logging.getLogger("vocabfree").warning(message)

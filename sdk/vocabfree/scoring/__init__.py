@@ -1,0 +1,1 @@
+"""From vectors to names, as pure functions of batched arrays: no I/O and nothing async."""

@@ -1,0 +1,1 @@
+"""The one vocabulary: concepts, their kinds, and their vectors for an encoder."""

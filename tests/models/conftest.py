@@ -1,0 +1,38 @@
+from functools import cache
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from models.tiny_models import write_model, write_small_bank
+from vocabfree.cli.classify import sample_photos
+from vocabfree.taxonomy.concepts import Taxonomy
+
+
+@pytest.fixture(scope="session")
+def photos():
+    return {path.stem: Image.open(path).convert("RGB") for path in sample_photos()}
+
+
+@pytest.fixture(scope="session")
+def pixels_for(photos):
+    return lambda encoder: np.stack([encoder.checkpoint.preprocessing.resize(photo) for photo in photos.values()])
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """From "clip", "resnet" or "siglip" to a folder."""
+    return cache(lambda kind: write_model(kind, tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("VOCABFREE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def small_bank(tmp_path, monkeypatch, empty_cache):
+    concepts = Taxonomy(write_small_bank(tmp_path / "concepts.json"))
+    monkeypatch.setattr("vocabfree.taxonomy.bank.load_taxonomy", lambda: concepts)
+    return concepts

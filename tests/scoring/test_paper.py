@@ -1,0 +1,20 @@
+import numpy as np
+import pytest
+
+from vocabfree.arrays import unit
+from vocabfree.papers.cased import frequent_words, multimodal_scores
+
+
+def test_the_occurrence_filter():
+    assert frequent_words([["dog", "park"], ["dog", "ball"]]) == {"dog"}
+    assert frequent_words([["dog"], ["cat"]]) == {"dog", "cat"}
+
+
+def test_scores_mix_the_image_and_the_centroid_seven_to_three():
+    image, caption = candidates = np.eye(2, dtype=np.float32)
+    assert multimodal_scores(image, np.stack([caption] * 10), candidates) == pytest.approx([0.7, 0.3])
+
+
+def test_scores_sum_to_one():
+    vectors = unit(np.random.default_rng(0).standard_normal((16, 8), np.float32))
+    assert multimodal_scores(vectors[0], vectors[1:11], vectors[11:]).sum() == pytest.approx(1)
