@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from vocabfree.captions.spool import spooled
 from vocabfree.classification.classifier import Classifier, Recipe
 from vocabfree.cli.options import MODEL, AsJson, RequiredStore, command
 from vocabfree.cli.output import print_json, print_row, say
 from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.knowledge.captions import check_domains
+from vocabfree.knowledge.spool import spooled
 from vocabfree.progress import progress
 
 app = Typer(help="Teach a domain with text.", no_args_is_help=True)
