@@ -66,9 +66,8 @@ def recall(
     columns = _overruling(expected_credit(candidates, profile, boosts), unaided, profile)
     final, to_remember = dict[int, Memory](), {}  # `final` has what each of `own` came to be, by its identity
     for image, near in enumerate(heard):
-        originals = (final.get(id(each), each) for cosine, each in near if is_copy(cosine, each, fingerprints[image]))
-        if (original := next(originals, None)) and original.name in candidates.columns[image]:
-            columns[image] = candidates.columns[image][original.name]
+        settled = [(cosine, final.get(id(each), each)) for cosine, each in near]
+        columns[image] = _as_its_original(candidates, image, columns[image], settled, fingerprints[image], profile.twin)
         memory = (
             own[image]
             if columns[image] == unaided[image]
@@ -83,6 +82,18 @@ def recall(
     decisions = decided(candidates, columns, profile)
     decisions.recalls[:] = ["remembered" if changed else None for changed in columns != unaided]
     return Recalled(decisions, to_remember)
+
+
+def _as_its_original(
+    candidates: Candidates, image: int, column: int, near: Near, fingerprint: str | None, twin: float
+) -> int:
+    """A crop has another fingerprint, so it takes its original's name only if that is of a kind with its own."""
+    copies = [each for cosine, each in near if is_copy(cosine, each, fingerprint)]
+    twins = [
+        each for cosine, each in near[:1] if cosine >= twin and _is_of_a_kind(candidates, image, column, each.name)
+    ]
+    theirs = candidates.columns[image].get((copies or twins)[0].name) if copies or twins else None
+    return theirs if theirs is not None and np.isfinite(candidates.logits[image, theirs]) else column
 
 
 def _overruling(credit: Floats, unaided: Indices, profile: Profile) -> Indices:
@@ -170,7 +181,7 @@ def corrected(
     unaided = decided(candidates, choose(candidates, profile), profile)
     for image, near in enumerate(corrections):
         for cosine, each in reversed(near):
-            if cosine >= profile.twin and each.instead_of == candidates.names[image, unaided.columns[image]]:
+            if cosine >= profile.twin and _is_of_a_kind(candidates, image, unaided.columns[image], each.instead_of):
                 found[image] = max(found.get(image, (0.0, "")), (cosine * unaided.scores[image], each.name))
             if is_copy(cosine, each, fingerprints[image]):
                 found[image] = 1.0, each.name
@@ -186,6 +197,14 @@ def corrected(
         columns[image] = _at_level(wider, image, wider.columns[image][name], granularity)
         scores[image], recalls[image] = score, "corrected"
     return Decisions(wider, columns, scores, recalls)
+
+
+def _is_of_a_kind(candidates: Candidates, image: int, column: int, name: str | None) -> bool:
+    """Whether `name` is the column's, or broader or narrower. Twins often fall either side of such a close call."""
+    other = candidates.columns[image].get(name) if name else None
+    if other is None or column < 0:
+        return False
+    return other in candidates.lineage(image, column) or column in candidates.lineage(image, other)
 
 
 def _at_level(candidates: Candidates, image: int, column: int, granularity: Granularity) -> int:
