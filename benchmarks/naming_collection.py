@@ -15,7 +15,7 @@ import numpy as np
 from naming_sets import images
 from vocabfree import Classifier
 from vocabfree.arrays import unit
-from vocabfree.classification.collection import glimpse, name_collection
+from vocabfree.classification.collection import members_of, name_collection
 from vocabfree.models.base import ImageVectors
 from vocabfree.pipeline.engine import EncodedImage
 
@@ -23,16 +23,17 @@ from vocabfree.pipeline.engine import EncodedImage
 async def main(count: int) -> None:
     classifier, random = Classifier.open(), np.random.default_rng(0)
     namer = await classifier._namer()
-    real = np.stack([each.vector for each in await classifier._glimpses([i.path for i in images("caltech101")], None)])
-    start, glimpses = time.perf_counter(), []
+    real = np.stack([each.vector for each in await classifier._members([i.path for i in images("caltech101")], None)])
+    start, members = time.perf_counter(), []
     for first in range(0, count, 50):
         noisy = unit(random.choice(real, 50) + random.normal(0, 0.012, (50, real.shape[1])))
-        seen = [
-            EncodedImage(None, index, (1, 1), ImageVectors(row[None]), None) for index, row in enumerate(noisy, first)
+        encoded = [
+            EncodedImage(None, index, (1, 1), ImageVectors(row[None]), random.bytes(44).hex())
+            for index, row in enumerate(noisy, first)
         ]
-        glimpses += await glimpse(namer, seen)
+        members += await members_of(namer, encoded)
     middle = time.perf_counter()
-    results = await name_collection(namer, glimpses)
+    results = await name_collection(namer, members)
     names = {each.label for each in results}
     print(
         f"{len(results):,} images, {len(names)} names: {middle - start:.0f} s for candidates, "

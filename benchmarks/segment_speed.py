@@ -18,8 +18,8 @@ from PIL import Image
 from vocabfree import Segmenter
 from vocabfree.images.sources import find_images
 from vocabfree.models.checkpoint import DEFAULT
-from vocabfree.papers.segmentation import CROPS, cell_vectors
-from vocabfree.pipeline.dense import cut_boxes
+from vocabfree.papers.segmentation import CROPS, dense_cells
+from vocabfree.pipeline.views import cut_boxes
 
 CROP = (128, 128)
 
@@ -51,10 +51,10 @@ def paper_baseline(paths: list[Path]) -> float:
     times = []
     for path in paths:
         start = time.perf_counter()
-        crops = torch.from_numpy(np.stack(cut_boxes(Image.open(path).convert("RGB"), CROPS, CROP)))
+        crops = torch.from_numpy(np.stack(cut_boxes(Image.open(path).convert("RGB"), CROP, CROPS)))
         with torch.inference_mode():
             batches = (crops.permute(0, 3, 1, 2) / 127.5 - 1).split(32)
-            cell_vectors(torch.cat([model.encode_image(batch, normalize=True) for batch in batches]).numpy())
+            dense_cells(torch.cat([model.encode_image(batch, normalize=True) for batch in batches]).numpy())
         times.append(time.perf_counter() - start)
     return min(times)
 

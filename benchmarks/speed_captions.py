@@ -7,6 +7,7 @@ encodes an image, its ten nearest captions and their candidate words, all in ope
 """
 
 import argparse
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 
@@ -15,17 +16,23 @@ import anyio
 from speed_tools import OpenClip, drain, first_images, milliseconds, timed
 from vocabfree import Classifier, read_captions
 from vocabfree.arrays import Floats, top_indices
-from vocabfree.captions.parse import parse_captions
+from vocabfree.captions.parse import tagged
+from vocabfree.knowledge.corpus import CAPTIONS
+from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.models.load import load_encoder
-from vocabfree.papers.cased import CAPTIONS, frequent_words, multimodal_scores
+from vocabfree.models.profile import shipped_profile
+from vocabfree.papers.cased import multimodal_scores
+from vocabfree.papers.words import find_words
 from vocabfree.settings import DEFAULT_MODEL
 
 
 def as_the_paper_does(model: OpenClip, photo: Path, captions: list[str], index: Floats) -> str:
     image = model.images([photo])[0]
     near = [captions[row] for row in top_indices(index @ image, CAPTIONS)]
-    words = sorted(frequent_words([parsed.words for parsed in parse_captions(near)]))
-    return words[multimodal_scores(image, model.texts(near), model.texts(words)).argmax()]
+    counts = Counter(word for tokens, _ in tagged(near) for word in find_words(tokens))
+    words = [word for word, count in counts.items() if count > 1] or list(counts)
+    scores = multimodal_scores(image, model.texts(near), model.texts(words), shipped_profile(DEFAULT).logit_scale)
+    return words[scores.argmax()]
 
 
 async def main() -> None:

@@ -21,7 +21,7 @@ from vocabfree.runtime.loops import result_of
 async def compiled_vectors(paths: list[Path]) -> Floats:
     engine = (await Classifier.open(device="cpu")._namer()).engine
     jobs = [engine.start(path, engine.whole_image) for path in paths]
-    return np.concatenate([(await result_of(job.seen)).vectors.pooled for job in jobs])
+    return np.concatenate([(await result_of(job.encoded)).vectors.pooled for job in jobs])
 
 
 async def names(vectors: Floats) -> list[str]:

@@ -45,7 +45,7 @@ def main() -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     pixels = (decode(path, encoder.checkpoint.preprocessing.resize, None).value for path in track(paths, "Images"))
     np.save(args.out / "images.npy", np.concatenate([encoder.encode_images(each[None]).pooled for each in pixels]))
-    np.save(args.out / "names.npy", load_bank(encoder).vectors)
+    np.save(args.out / "names.npy", load_bank(encoder).vectors[:])
     if args.store:
         np.save(args.out / "captions.npy", anyio.run(caption_vectors, args.store))
 

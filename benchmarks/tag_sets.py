@@ -10,14 +10,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree import Tagger
-from vocabfree.evaluation import (
-    TaggedImage,
-    TaggingSet,
-    read_classification,
-    read_mask,
-    read_segmentation,
-    read_tagging,
-)
+from vocabfree.evaluation import TaggedImage, TaggingSet, read_classification, read_tagging
 from vocabfree.models.base import ImageVectors
 from vocabfree.models.load import load_encoder
 from vocabfree.pipeline.snippets import cut
@@ -31,18 +24,10 @@ _MOST_CLASSIFIED = 150
 
 @cache
 def tagged(name: str) -> TaggingSet:
-    """A segmented photo's tags are the classes in its mask, and a classified photo has one."""
+    """A classified photo has one tag, its class."""
     if name == "coco":
         found = read_tagging(DATA / "tagging/coco")
         return TaggingSet(found.classes, tuple(sorted(found.images, key=lambda image: image.path)))
-    if (DATA / "segmentation" / name).is_dir():
-        masked = read_segmentation(DATA / "segmentation" / name)
-        names = dict(enumerate(masked.classes[1:], 1))
-        images = [
-            TaggedImage(each.path, tuple(names[i] for i in np.unique(read_mask(each.mask_path)) if i in names))
-            for each in masked.images
-        ]
-        return TaggingSet(masked.classes[1:], tuple(images))
     labelled = read_classification(DATA / "classification" / name)
     some = [labelled[i] for i in np.random.default_rng(0).permutation(len(labelled))[:_MOST_CLASSIFIED]]
     classes = tuple(sorted({each.label for each in labelled}))
@@ -57,11 +42,11 @@ def vectors(name: str, grids: Sequence[int]) -> Iterator[ImageVectors]:
         yield ImageVectors(*(np.concatenate([grid[image] for grid in part], dtype=np.float32) for part in parts))
 
 
-def prepared(labels: Sequence[str], **options) -> GivenLabels:
+def prepared(labels: Sequence[str]) -> GivenLabels:
     """What `Tagger.tag` calls once an image is encoded."""
 
     async def prepare() -> GivenLabels:
-        tagger = Tagger.open(labels=labels, device="cpu", **options)
+        tagger = Tagger.open(labels=labels, device="cpu")
         return await tagger._given(await tagger._namer())
 
     return anyio.run(prepare)

@@ -25,4 +25,5 @@ async def main() -> None:
     sheet.save(Path(__file__).with_suffix(".jpg"), quality=88)
 
 
-anyio.run(main)
+if __name__ == "__main__":
+    anyio.run(main)

@@ -13,9 +13,11 @@ import numpy as np
 from vocabfree.arrays import unit
 from vocabfree.models.base import ImageVectors
 from vocabfree.models.checkpoint import DEFAULT
-from vocabfree.pipeline import engine
+from vocabfree.models.profile import shipped_profile
+from vocabfree.pipeline import engine, task
+from vocabfree.runtime.process import once_per_process
 from vocabfree.runtime.products import inner_products
-from vocabfree.taxonomy.bank import load_bank
+from vocabfree.taxonomy.bank import Bank, load_bank
 
 _numbers = itertools.count()
 
@@ -53,16 +55,24 @@ _OWNER_OF_THE_BANK = StandIn(DEFAULT)
 
 @contextmanager
 def standing_in():
-    """Yields a new stand-in, which `model=stand_in.name` selects. It uses the shipped bank's vectors."""
-    stand_in, real_encoder, real_bank = StandIn(), engine.load_encoder, engine.load_bank
+    """Yields a new stand-in, which `model=stand_in.name` selects. It uses the default's bank and profile."""
+    stand_in, real_encoder, fill_bank = StandIn(), engine.load_encoder, Bank.__init__
 
     def encoder_for(model, device):
         return stand_in if model == stand_in.name else real_encoder(model, device)
 
-    def bank_for(encoder):
-        return load_bank(_OWNER_OF_THE_BANK) if encoder is stand_in else real_bank(encoder)
+    def bank_for(bank, encoder):
+        vars(bank).update(vars(load_bank(_OWNER_OF_THE_BANK))) if encoder is stand_in else fill_bank(bank, encoder)
 
-    with mock.patch.multiple(engine, load_encoder=encoder_for, load_bank=bank_for):
+    @once_per_process
+    def profile_for(checkpoint):
+        return shipped_profile(DEFAULT if checkpoint is stand_in.checkpoint else checkpoint)
+
+    with (
+        mock.patch.object(engine, "load_encoder", encoder_for),
+        mock.patch.object(Bank, "__init__", bank_for),
+        mock.patch.object(task, "shipped_profile", profile_for),
+    ):
         try:
             yield stand_in
         finally:

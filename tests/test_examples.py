@@ -20,8 +20,10 @@ import typer
 from fastapi.testclient import TestClient
 from hypothesis import example, given
 from hypothesis import strategies as st
+from PIL import Image
 
 from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
+from photos import COINS
 from vocabfree import Caption, Classification, Classifier, StoreError
 from vocabfree.cli.classify import sample_photos
 
@@ -87,6 +89,22 @@ def test_teaching_changes_the_name_until_the_domain_is_removed(run, spacy_model)
     said = dict(line.split(": ") for line in run("teach_domain.py", COFFEE).splitlines())
     assert said["taught"] == said["menu only"] == "No. 1 Espresso"
     assert said["before"] == said["removed"] != said["taught"]
+
+
+def test_the_new_task_names_each_quadrant_and_uses_captions(run, tmp_path):
+    photos, store, sheet = tmp_path / "photos", tmp_path / "store", Image.new("RGB", (800, 600))
+    photos.mkdir()
+    for place, photo in enumerate([CAT, COFFEE, COINS, CAT]):
+        sheet.paste(Image.open(photo).resize((400, 300)), (place % 2 * 400, place // 2 * 300))
+    sheet.save(photos / "sheet.png")
+    (photos / "broken.jpg").write_text("no image")
+    anyio.run(Classifier.open(store=store).add_captions, [Caption(text="a cup of espresso on a saucer", label="No. 1")])
+
+    broken, *lines = run("new_task.py", photos, "--store", store).splitlines()
+    assert "broken.jpg" in broken
+    expected = {"top left": "cat", "top right": "No. 1", "bottom left": "coin", "bottom right": "cat"}
+    for line, (place, name) in zip(lines, expected.items(), strict=True):
+        assert name in line.partition(f"sheet.png, {place}: ")[2]
 
 
 def test_tenants_share_qdrant(run, monkeypatch):

@@ -114,6 +114,27 @@ print(json.dumps([connections, writes]))
     assert processes.run(WATCHED + code, CAT, HF_HOME=tmp_path, HF_HUB_CACHE=None) == [[], []]
 
 
+def test_no_default_path_loads_the_papers_recipes(cat, spacy_model):
+    code = """
+        import anyio, json, sys
+        import vocabfree.cli
+        from vocabfree import Classifier, Segmenter, Tagger
+
+        async def main():
+            classifier = Classifier.open(device="cpu")
+            await classifier.add_captions("a tabby cat on a sofa")
+            await classifier.classify(sys.argv[1])
+            await classifier.classify_collection([sys.argv[1]])
+            for labels in (None, ["cat", "sofa"]):
+                await Segmenter.open(labels=labels, device="cpu").segment(sys.argv[1])
+                await Tagger.open(labels=labels, grids=(), device="cpu").tag(sys.argv[1])
+
+        anyio.run(main)
+        print(json.dumps([name for name in sys.modules if name.startswith("vocabfree.papers")]))
+    """
+    assert processes.run(code, CAT) == []
+
+
 def test_stored_captions_are_used_without_the_text_tower(cat, tmp_path, spacy_model):
     async def teach():
         async with Classifier.open(store=tmp_path, device="cpu") as classifier:

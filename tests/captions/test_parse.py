@@ -4,12 +4,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vocabfree.captions.parse import Parsed, parse_captions
+from vocabfree.captions.parse import parse_names, tagged
+from vocabfree.papers.words import find_words
 
 pytestmark = pytest.mark.usefixtures("spacy_model")
 
 SPELLINGS = ["golden retriever", "Eiffel Tower", "Windows", "red fire", "fire truck", "small white", "flip-flop"]
 KNOWN = {name.casefold(): name for name in [*SPELLINGS, "black and white", "shoe", "shoes", "playing", "two", "a"]}
+
+
+def words_of(text):
+    [(tokens, _)] = tagged([text])
+    return list(find_words(tokens))
 
 
 @pytest.mark.parametrize(
@@ -50,14 +56,14 @@ KNOWN = {name.casefold(): name for name in [*SPELLINGS, "black and white", "shoe
     ],
 )
 def test_names(text, names):
-    assert list(parse_captions([text], known=KNOWN)[0].names) == names
+    assert list(parse_names([text], known=KNOWN)[0]) == names
 
 
 def test_a_caption_that_is_only_a_name_gives_that_name():
     names = "flux capacitor|zorblax|saw blade|watering can|golden retriever|rotary encoder|M8 hex bolt|Audi TT|bus|can"
     names += "|Tesla Model 3|iPhone 15 Pro|10mm socket|crème brûlée|glasses|french fries|species|t-shirt|dalmatian|lens"
     texts = names.split("|")
-    assert [parsed.names for parsed in parse_captions(texts)] == [(text,) for text in texts]
+    assert parse_names(texts) == [(text,) for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -71,25 +77,25 @@ def test_a_caption_that_is_only_a_name_gives_that_name():
     ],
 )
 def test_the_papers_words(text, words):
-    assert list(parse_captions([text])[0].words) == words
+    assert words_of(text) == words
 
 
 def test_only_the_start_of_a_huge_text_is_read():
-    start, unbroken = parse_captions(["a dog and " * 200_000 + "a cat", "x" * 2_000_000])
-    assert (start.names, unbroken) == (("dog",), Parsed((), ()))
+    long, unbroken = "a dog and " * 200_000 + "a cat", "x" * 2_000_000
+    assert (parse_names([long, unbroken]), words_of(unbroken)) == ([("dog",), ()], [])
 
 
 @given(st.lists(st.text() | st.text("aAsİß -'.&1<>\ud800"), max_size=8))
 def test_any_text_parses(texts):
-    results = parse_captions(texts, known=KNOWN)
+    results = parse_names(texts, known=KNOWN)
     assert len(results) == len(texts)
-    for parsed in results:
-        assert len({name.casefold() for name in parsed.names}) == len(parsed.names)
-        assert all(name and name == name.strip() for name in parsed.names)
+    for names in results:
+        assert len({name.casefold() for name in names}) == len(names)
+        assert all(name and name == name.strip() for name in names)
 
 
 def test_threads_get_their_own_results():
     things = ["dog", "cat", "bolt", "boat"]
     with ThreadPoolExecutor(4) as pool:
-        results = pool.map(lambda thing: parse_captions([f"a {thing} on a table"] * 300), things)
-    assert [[parsed.names for parsed in result] for result in results] == [[(each, "table")] * 300 for each in things]
+        results = pool.map(lambda thing: parse_names([f"a {thing} on a table"] * 300), things)
+    assert list(results) == [[(each, "table")] * 300 for each in things]

@@ -7,8 +7,10 @@ import pytest
 
 from photos import CAT, COFFEE, MOTORCYCLE
 from vocabfree import Caption, CaptionError, Classifier, InMemoryStore, SettingsError, copy_store, read_captions
-from vocabfree.captions import name_vectors
-from vocabfree.pipeline.engine import Engine
+from vocabfree.pipeline.engine import load_engine
+from vocabfree.settings import DEFAULT_MODEL
+from vocabfree.stores.protocol import Partition, scan_all
+from vocabfree.taxonomy.vectors import name_cache
 
 pytestmark = pytest.mark.anyio
 
@@ -27,9 +29,14 @@ WEB = [
 @pytest.fixture
 def encoded(monkeypatch):
     """The texts that go to the encoder."""
-    texts, encode = [], Engine.encode_texts
-    monkeypatch.setattr(Engine, "encode_texts", lambda self, new: texts.extend(new) or encode(self, new))
+    encoder = load_engine(DEFAULT_MODEL, None).encoder
+    texts, encode = [], encoder.encode_texts
+    monkeypatch.setattr(encoder, "encode_texts", lambda new: texts.extend(new) or encode(new))
     return texts
+
+
+def forget_names():
+    name_cache(load_engine(DEFAULT_MODEL, None).encoder)._vectors.clear()
 
 
 async def test_a_label_wins_on_its_image_alone_until_it_is_removed(store):
@@ -61,7 +68,7 @@ async def test_adding_twice_changes_and_encodes_nothing(store, encoded):
 
 async def test_name_vectors_are_stored(spacy_model, encoded, tmp_path):
     await Classifier.open(store=tmp_path).add_captions(WEB)
-    name_vectors._cache.clear()
+    forget_names()
     encoded.clear()
     await Classifier.open(store=tmp_path).classify(CAT)
     assert encoded == []
@@ -74,7 +81,7 @@ async def test_another_process_sees_the_captions(tmp_path):
 
 
 async def test_a_caption_counts_for_the_rest_of_a_running_stream():
-    classifier, labels = Classifier.open(), []
+    classifier, labels = Classifier.open(granularity="basic"), []
     send, receive = anyio.create_memory_object_stream(1)
     with send, receive:
         await send.send(MOTORCYCLE)
@@ -126,6 +133,15 @@ async def test_the_papers_recipes(spacy_model, method):
         await classifier.classify_collection([CAT])
 
 
+@pytest.mark.parametrize(("method", "has_words"), [("default", False), ("cased", True)])
+async def test_only_the_papers_method_stores_its_words_and_it_reads_captions_without(spacy_model, method, has_words):
+    store = InMemoryStore()
+    await Classifier.open(store=store, method=method).add_captions(WEB)
+    payloads = [record.payload async for page in scan_all(store, Partition("", "captions")) for record in page]
+    assert {("names" in each, "words" in each) for each in payloads} == {(True, has_words)}
+    assert (await Classifier.open(store=store, method="cased").classify(CAT)).label == "cat"
+
+
 async def test_an_export_reads_back(tmp_path):
     classifier, formula = Classifier.open(), Caption(text="=SUM(A1:A9)", label="-ve terminal")
     await classifier.add_captions([BIKE, formula])
@@ -159,7 +175,7 @@ async def test_a_copy_has_everything_and_resumes(tmp_path):
 
 
 async def test_names_that_the_bank_has_are_not_encoded(spacy_model, encoded):
-    name_vectors._cache.clear()
+    forget_names()
     await Classifier.open().add_captions("a cat and a flux capacitor")
     assert encoded == ["a photo of a flux capacitor", "a cat and a flux capacitor"]
 

@@ -46,7 +46,9 @@ async def test_blank_and_noise_are_not_confident(granularity):
 
 
 async def test_exclude_takes_synonyms_too():
-    assert (await Classifier.open(exclude=["Motorbike"]).classify(MOTORCYCLE)).label != "motorcycle"
+    assert (
+        await Classifier.open(exclude=["Motorbike"]).classify(MOTORCYCLE, granularity="basic")
+    ).label != "motorcycle"
 
 
 async def test_people_are_not_animals():

@@ -40,7 +40,7 @@ async def test_a_correction_outranks_memory_and_similar_images_follow(store):
 
 
 async def test_a_pin_replaces_its_synonyms(store):
-    async with Classifier.open(store=store) as classifier:
+    async with Classifier.open(store=store, granularity="basic") as classifier:
         assert "motorcycle" in await classifier.memory.pin("motorbike")
         result = await classifier.classify(MOTORCYCLE)
         assert (result.label, result.memory) == ("motorbike", "pinned")
@@ -71,7 +71,7 @@ async def test_memory_keeps_no_path_and_no_pixels():
     store = InMemoryStore()
     await Classifier.open(store=store).classify(CAT)
     [record] = (await store.scan(Partition("", "memories"))).records
-    assert set(record.payload) == {"name", "instead_of", "time", "shares"}
+    assert set(record.payload) == {"name", "instead_of", "time", "shares", "fingerprint", "scope"}
     assert "chelsea" not in repr(record.payload)
     assert np.shape(record.vector) == (768,)
 
@@ -99,7 +99,7 @@ async def test_a_failure_to_remember_does_not_cost_the_answer(caplog):
         async def put(self, partition, records):
             raise StoreError("The disk is full.")
 
-    classifier = Classifier.open(store=Full())
+    classifier = Classifier.open(store=Full(), granularity="basic")
     assert (await classifier.classify(MOTORCYCLE)).label == "motorcycle"
     assert (await classifier.classify_collection([MOTORCYCLE]))[0].label == "motorcycle"
     assert caplog.text.count("The disk is full") == 1

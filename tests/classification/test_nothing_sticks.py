@@ -110,7 +110,7 @@ async def test_a_second_copy_brings_changes_and_keeps_the_targets_own_work(tmp_p
     await source.memory.correct(CAT, "Chelsea")
     await source.memory.unpin("motorbike")
     await copy_store(tmp_path / "s", tmp_path / "t")
-    labels = [each.label async for each in target.stream([CAT, MOTORCYCLE, COFFEE])]
+    labels = [each.label async for each in target.stream([CAT, MOTORCYCLE, COFFEE], granularity="basic")]
     assert labels == ["Chelsea", "motorcycle", "my brew"]
 
 

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from models.tiny_models import write_model, write_small_bank
+from models.tiny_models import use_small_bank, write_model
 from vocabfree.cli.classify import sample_photos
-from vocabfree.taxonomy.concepts import Taxonomy
 
 
 @pytest.fixture(scope="session")
@@ -33,6 +32,4 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def small_bank(tmp_path, monkeypatch, empty_cache):
-    concepts = Taxonomy(write_small_bank(tmp_path / "concepts.json"))
-    monkeypatch.setattr("vocabfree.taxonomy.bank.load_taxonomy", lambda: concepts)
-    return concepts
+    return use_small_bank(monkeypatch, tmp_path)

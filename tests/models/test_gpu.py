@@ -120,15 +120,14 @@ def test_overflow_in_half_precision_is_an_error_and_not_a_label(tiny_model, cuda
 
 
 @pytest.mark.anyio
-async def test_a_stream_searches_a_bank_that_was_sent_once(tiny_model, small_bank, cuda):
+async def test_a_stream_searches_the_bank_on_the_cpu(tiny_model, small_bank, cuda):
     async def nearest(device):
         classifier = Classifier.open(model=tiny_model("siglip"), device=device, memory=False)
         return [item.evidence[0].similarity async for item in classifier.stream(list(map(picture, range(40))))]
 
     assert await nearest("cuda") == pytest.approx(await nearest("cpu"), abs=0.02)
-    rows = sum(map(len, small_bank.shards.values()))
-    bank, *queries = [shape[0] for shape in cuda.sent(torch.float32) if shape[1:] == (64,)]
-    assert (bank, sum(queries)) == (rows, 40)
+    assert sum(shape[0] for shape in cuda.sent(torch.uint8)) == 40
+    assert [shape for shape in cuda.sent(torch.float32) if shape[1:] == (64,)] == []
 
 
 @pytest.mark.parametrize(("has_cuda", "has_mps", "best"), [(1, 0, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])

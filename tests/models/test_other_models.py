@@ -102,14 +102,15 @@ def test_embedding_the_bank_resumes_and_is_not_repeated(tiny_model, small_bank, 
             return TorchEncoder.encode_texts(encoder, texts)
 
         encoder.encode_texts = encode_texts
-        return load_bank(encoder).vectors, len(calls)
+        return load_bank(encoder).vectors[:], len(calls)
 
     with pytest.raises(KeyboardInterrupt):
         load(interrupt_after=5)
     resumed, calls = load()
     assert calls == len(small_bank.shards) - 5
     assert load()[1] == 0
-    os.truncate(next(empty_cache.rglob("*.npz")), 100)
+    for damaged in ("codes.npy", "*.npz"):  # the index, and one of the shards that it is made from
+        os.truncate(next(empty_cache.rglob(damaged)), 100)
     assert load()[1] == 1
     shutil.rmtree(empty_cache)
     np.testing.assert_array_equal(load()[0], resumed)

@@ -1,8 +1,10 @@
 """Small open_clip models with random weights, and a bank cut down to suit them."""
 
 import json
+import sys
 
-from vocabfree.taxonomy.concepts import DATA, load_taxonomy
+import vocabfree.papers.rcnn  # noqa: F401  # loaded on demand, and so out of reach of `use_small_bank`
+from vocabfree.taxonomy.concepts import DATA, Taxonomy, load_taxonomy
 
 _TEXT = {"width": 32, "heads": 2, "layers": 1}
 CONFIGS = {
@@ -66,14 +68,26 @@ def _write_letter_tokenizer(folder):
     (folder / "tokenizer_config.json").write_text(json.dumps({"pad_token": "<pad>"}))
 
 
-def write_small_bank(path):
-    """The first concept of each of the bank's shards, with its broader ones."""
-    table, concepts = json.loads((DATA / "concepts.json").read_bytes()), load_taxonomy()
-    kept = sorted({each for rows in concepts.shards.values() for each in concepts.chain(rows[0][0])})
+def use_small_bank(monkeypatch, folder):
+    """Puts a small taxonomy in the place of the whole, which takes minutes to embed."""
+    small = Taxonomy(_write_small_bank(folder / "taxonomy.json"))
+    for name, module in list(sys.modules.items()):
+        if name.startswith("vocabfree.") and hasattr(module, "load_taxonomy"):
+            monkeypatch.setattr(module, "load_taxonomy", lambda: small)
+    return small
+
+
+def _write_small_bank(path):
+    """A dog and the first concept of each of the bank's shards, with their broader ones."""
+    table, concepts = json.loads((DATA / "taxonomy.json").read_bytes()), load_taxonomy()
+    leaves = [concepts.find("dog")[0], *(rows[0][0] for rows in concepts.shards.values())]
+    kept = sorted({each for leaf in leaves for each in concepts.chain(leaf)})
     number = {concept: position for position, concept in enumerate(kept)}
-    small = {name: [column[each] for each in kept] for name, column in table.items() if name != "shards"}
+    small = {
+        name: [column[each] for each in kept] for name, column in table.items() if name not in ("shards", "regions")
+    }
     small["parents"] = [number.get(parent, -1) for parent in small["parents"]]
-    small["shards"] = {}
+    small["shards"], small["regions"] = {}, []
     for shard, rows in concepts.shards.items():
         for concept, template in (row for row in rows if row[0] in number):
             small["shards"].setdefault(shard, {}).setdefault(template, []).append(number[concept])

@@ -1,18 +1,16 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from naming.pools import PARENTS, pool
 
-from vocabfree.scoring.decision import Decision, choose, describe
+from scoring.pools import PARENTS, PROFILE, pool, with_clarity
+from vocabfree.scoring.decision import choose, decided, describe
 
 any_pool = st.fixed_dictionaries({name: st.floats(-20, 20) for name in PARENTS}).map(lambda logits: pool(**logits))
 
 
 def answer(pool, granularity="auto", pins=None):
-    return describe(Decision(pool, choose(pool, granularity)), pins or {})
+    return describe(decided(pool, choose(pool, PROFILE, granularity), PROFILE), 0, pins or {})
 
 
 @pytest.mark.parametrize(("granularity", "label"), [("coarse", "animal"), ("basic", "dog"), ("fine", "beagle")])
@@ -36,7 +34,7 @@ def test_siblings_together_outweigh_a_stronger_stranger():
 
 def test_an_unclear_image_is_not_confident_whatever_its_shares():
     assert answer(pool(beagle=9)).confident
-    assert not answer(replace(pool(beagle=9), clarity=1)).confident
+    assert not answer(with_clarity(pool(beagle=9), 1)).confident
 
 
 def test_pins_merge_candidates():
@@ -57,7 +55,7 @@ def test_with_every_name_ruled_out_the_label_is_still_a_string():
 
 @given(any_pool, st.sampled_from(["auto", "coarse", "basic", "fine"]), st.floats(-100, 100))
 def test_scores_are_probabilities(pool, granularity, clarity):
-    naming = answer(replace(pool, clarity=clarity), granularity)
+    naming = answer(with_clarity(pool, clarity), granularity)
     assert 0 <= naming.score <= 1
     assert naming.candidates[0].label == naming.label
     assert sum(each.score for each in naming.candidates) <= 1 + 1e-5
@@ -65,5 +63,5 @@ def test_scores_are_probabilities(pool, granularity, clarity):
 
 @given(any_pool, st.sampled_from(["auto", "coarse", "basic", "fine"]))
 def test_a_name_that_is_ruled_out_is_never_given(pool, granularity):
-    first = choose(pool, granularity)
-    assert choose(pool.without(np.arange(len(pool.names)) == first), granularity) != first
+    [first] = choose(pool, PROFILE, granularity)
+    assert choose(pool.without(np.arange(pool.names.size) == first), PROFILE, granularity)[0] != first

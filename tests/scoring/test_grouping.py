@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scoring.pools import PROFILE
 from vocabfree.arrays import unit
 from vocabfree.classification.grouping import group
 
@@ -20,31 +21,31 @@ def classes(count, size, seed=0):
 
 def test_each_class_becomes_one_group():
     images, shares, truth = classes(7, 10)
-    assert sorted(sorted(each.tolist()) for each in group(images, shares)) == [
+    assert sorted(sorted(each.tolist()) for each in group(images, shares, PROFILE)) == [
         np.flatnonzero(truth == each).tolist() for each in range(7)
     ]
 
 
 def test_images_that_differ_stay_apart_though_they_share_a_rival():
     images = np.eye(8, dtype=np.float32)
-    assert len(group(images, [{f"own {number}": 0.6, "common": 0.4} for number in range(8)])) == 8
+    assert len(group(images, [{f"own {number}": 0.6, "common": 0.4} for number in range(8)], PROFILE)) == 8
 
 
 def test_look_alikes_with_different_names_stay_apart():
     images = unit(np.ones((8, 4), np.float32))
-    assert len(group(images, [{f"own {number}": 1.0} for number in range(8)])) == 8
+    assert len(group(images, [{f"own {number}": 1.0} for number in range(8)], PROFILE)) == 8
 
 
 @given(st.lists(st.dictionaries(st.sampled_from("abcd"), st.floats(1e-6, 1)), min_size=1, max_size=12))
 def test_every_image_is_in_one_group(shares):
     images = unit(np.random.default_rng(0).random((len(shares), 4), np.float32))
-    assert sorted(np.concatenate(group(images, shares)).tolist()) == list(range(len(shares)))
+    assert sorted(np.concatenate(group(images, shares, PROFILE)).tolist()) == list(range(len(shares)))
 
 
 def test_no_all_pairs_matrix_even_for_one_big_class():
     images, shares, _ = classes(1, 10_000)
     tracemalloc.start()
-    groups = group(images, shares)
+    groups = group(images, shares, PROFILE)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(groups[0]) > 9_700

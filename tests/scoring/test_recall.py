@@ -1,20 +1,24 @@
-from naming.pools import pool
+import numpy as np
 
-from vocabfree.scoring.candidates import Name
-from vocabfree.scoring.memory import Memory, decide, shares_to_keep
+from scoring.pools import PROFILE, pool
+from stand_in import picture
+from vocabfree.images.fingerprint import fingerprint
+from vocabfree.scoring.candidates import Origin
+from vocabfree.scoring.memory import Memory, corrected, memory_of, recall
 
 TORN = pool(beagle=3, basset=2.5)
+OWN, OTHER = (fingerprint(picture(number)) for number in range(2))
 
 
-def memory(name, similarity, shares=None, time=1.0, instead_of=None):
-    return Memory(
-        "id", similarity, name, time, instead_of, shares or {"basset": 0.7, "beagle": 0.3}, is_copy=similarity > 0.98
-    )
+def memory(name, similarity, shares=None, time=1.0, instead_of=None, domain="", is_copy=False):
+    shares = shares or {"basset": 0.7, "beagle": 0.3}
+    return similarity, Memory(name, time, shares, instead_of, OWN if is_copy else OTHER, domain)
 
 
 def said(pool, memories=(), corrections=(), granularity="auto"):
-    decision, _ = decide(pool, memories, corrections, granularity)
-    return decision.pool.names[decision.member].text, decision.memory
+    decisions, _ = recall(pool, [list(memories)], [OWN], PROFILE, granularity)
+    candidates, [column], _, [recalled] = corrected(decisions, [list(corrections)], [OWN], PROFILE, granularity)
+    return candidates.names[0, column], recalled
 
 
 def test_a_similar_image_settles_a_close_call():
@@ -33,32 +37,45 @@ def test_a_look_alike_with_other_names_in_mind_has_no_say():
 def test_only_a_copy_overrules_clear_evidence():
     clear = pool(beagle=6, basset=2)
     assert said(clear, [memory("basset", 0.84)])[0] == "beagle"
-    assert said(clear, [memory("basset", 0.95)])[0] == "basset"
+    assert said(clear, [memory("basset", 0.95)])[0] == "beagle"
+    assert said(clear, [memory("basset", 0.95, is_copy=True)])[0] == "basset"
+
+
+def test_a_twin_takes_its_originals_broader_name():
+    assert said(pool(beagle=6, dog=2), [memory("dog", 0.96)]) == ("dog", "remembered")
+    assert said(pool(beagle=6, dog=2), [memory("dog", 0.9)]) == ("beagle", None)
+
+
+def test_a_copy_does_not_take_a_name_that_is_ruled_out():
+    without_basset = TORN.without(TORN.names == "basset")
+    assert said(without_basset, [memory("basset", 0.99, is_copy=True)])[0] == "beagle"
 
 
 def test_a_caption_outranks_memories_that_did_not_weigh_it():
-    rex, fido = (Name(text, domain="pets", taught_at=2.0, is_label=True) for text in ("Rex", "Fido"))
-    taught, both = pool((rex, 4), (fido, 3), basset=3), {"Fido": 0.6, "Rex": 0.4}
-    assert said(taught, [memory("Fido", 0.99, both, time=1.0)])[0] == "Rex"
-    assert said(taught, [memory("basset", 0.99, time=3.0)])[0] == "Rex"
-    assert said(taught, [memory("Fido", 0.99, both, time=3.0)])[0] == "Fido"
+    pets = Origin("pets", time=2.0, is_label=True)
+    taught, both = pool(("Rex", 4, pets), ("Fido", 3, pets), basset=3), {"Fido": 0.6, "Rex": 0.4}
+    assert said(taught, [memory("Fido", 0.99, both, time=1.0, domain="pets", is_copy=True)])[0] == "Rex"
+    assert said(taught, [memory("basset", 0.99, time=3.0, is_copy=True)])[0] == "Rex"
+    assert said(taught, [memory("Fido", 0.99, both, time=3.0, domain="pets", is_copy=True)])[0] == "Fido"
 
 
 def test_a_name_that_nothing_teaches_any_more_cannot_come_back():
-    assert said(TORN, [memory("Rex", 0.99, {"Rex": 1.0})])[0] == "beagle"
+    assert said(TORN, [memory("Rex", 0.99, {"Rex": 1.0}, is_copy=True)])[0] == "beagle"
 
 
 def test_a_correction_reaches_similar_images_only_if_they_have_the_same_fault():
     assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="beagle")]) == ("Rex", "corrected")
+    assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="dog")])[0] == "Rex"
     assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="pug")])[0] == "beagle"
-    assert said(TORN, corrections=[memory("Rex", 0.99, instead_of="pug")])[0] == "Rex"
+    assert said(TORN, corrections=[memory("Rex", 0.99, instead_of="pug", is_copy=True)])[0] == "Rex"
 
 
 def test_a_correction_keeps_to_the_granularity():
-    assert said(TORN, corrections=[memory("cat", 0.99)], granularity="coarse")[0] == "animal"
+    assert said(TORN, corrections=[memory("cat", 0.99, is_copy=True)], granularity="coarse")[0] == "animal"
 
 
 def test_a_memory_holds_no_other_domains_names():
-    mine, other = Name("Rex", domain="pets"), Name("prototype X", domain="secret")
-    assert {"Rex", "beagle"} <= set(kept := shares_to_keep(pool((mine, 4), (other, 3), beagle=3), mine))
+    mixed = pool(("Rex", 4, Origin("pets", 0, False)), ("prototype X", 3, Origin("secret", 0, False)), beagle=3)
+    kept = memory_of(mixed, 0, np.argmax(mixed.logits), None).shares
+    assert {"Rex", "beagle"} <= set(kept)
     assert "prototype X" not in kept

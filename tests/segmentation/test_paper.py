@@ -8,7 +8,7 @@ import pytest
 from photos import CAT, COFFEE, MOTORCYCLE
 from vocabfree import MissingDependencyError, ModelError, Segmenter
 from vocabfree.arrays import unit
-from vocabfree.papers.segmentation import CROPS, cell_vectors
+from vocabfree.papers.segmentation import CROPS, dense_cells
 
 pytestmark = pytest.mark.anyio
 
@@ -34,7 +34,7 @@ def test_a_cell_is_the_mean_of_the_crops_that_contain_it():
     centres = (np.indices((16, 16)).reshape(2, -1).T + 0.5) / 16
     inside = np.array([[a < x < c and b < y < d for a, b, c, d in CROPS] for y, x in centres])
     assert (inside.sum(axis=1).min(), inside.sum(axis=1).max()) == (3, 12)
-    assert np.allclose(cell_vectors(crops), unit(inside @ crops), atol=1e-6)
+    assert np.allclose(dense_cells(crops)[0], unit(inside @ crops), atol=1e-6)
 
 
 async def test_densecased_gives_a_16_by_16_map_of_the_captions_words(spacy_model):

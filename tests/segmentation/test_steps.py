@@ -3,22 +3,22 @@
 import numpy as np
 import pytest
 from PIL import Image
-from vocabfree.segmentation.everyday import Entry
 
 from stand_in import StandIn
 from vocabfree.arrays import unit
 from vocabfree.models.checkpoint import DEFAULT
+from vocabfree.models.profile import shipped_profile
 from vocabfree.pipeline.dense import Cells, panels
-from vocabfree.segmentation import everyday
 from vocabfree.segmentation.edges import follow_edges
 from vocabfree.segmentation.selection import assign, choose_names
-from vocabfree.segmentation.vocabulary import with_parts_in_wholes
+from vocabfree.segmentation.vocabulary import RegionClass, listed_classes, with_parts_in_wholes
 
 AXES = np.eye(8, dtype=np.float32)
+PROFILE = shipped_profile(DEFAULT)
 
 
-def entry(name, vector, coarse="thing"):
-    return Entry(name, coarse, {name: unit(vector)})
+def region(name, vector, realm="thing"):
+    return RegionClass(name, realm, {name: unit(vector)})
 
 
 def cells_of(*objects):
@@ -32,19 +32,24 @@ def cells_of(*objects):
 
 def test_of_two_synonyms_one_is_chosen():
     sofa = [AXES[0] + 0.05 * sign * AXES[2] for sign in (1, -1) * 50]
-    names = [entry("sofa", AXES[0] + 0.05 * AXES[2]), entry("couch", AXES[0] - 0.05 * AXES[2]), entry("wall", AXES[1])]
-    chosen = {each.name for each in choose_names(cells_of(sofa, [AXES[1]] * 100), [*names, entry("cow", AXES[3])])}
+    names = [
+        region("sofa", AXES[0] + 0.05 * AXES[2]),
+        region("couch", AXES[0] - 0.05 * AXES[2]),
+        region("wall", AXES[1]),
+    ]
+    cells = cells_of(sofa, [AXES[1]] * 100)
+    chosen = {each.name for each in choose_names(cells, [*names, region("cow", AXES[3])], PROFILE)}
     assert chosen in ({"sofa", "wall"}, {"couch", "wall"})
 
 
 def test_a_worn_coat_belongs_to_the_person_and_a_lone_one_does_not():
     person, coat, wall = (
-        entry("person", AXES[0], "person"),
-        entry("coat", AXES[1], "clothing"),
-        entry("wall", AXES[2] + AXES[1]),
+        region("person", AXES[0], "person"),
+        region("coat", AXES[1], "clothing"),
+        region("wall", AXES[2] + AXES[1]),
     )
     cells = cells_of([AXES[0]] * 9, [AXES[1]] * 9, [AXES[2]] * 9)
-    kept, shares = assign(cells, with_parts_in_wholes([person, coat, wall]))
+    kept, shares = assign(cells, with_parts_in_wholes([person, coat, wall]), PROFILE)
     assert [kept[each].name for each in shares.argmax(axis=1)[::9]] == ["person", "person", "wall"]
     assert [each.name for each in with_parts_in_wholes([coat, wall])] == ["coat", "wall"]
 
@@ -63,15 +68,10 @@ def test_panels_cover_the_picture(size, count):
     assert (len(pieces), sum(each.width * each.height for each in pieces)) == (count, size[0] * size[1])
 
 
-def test_the_shipped_vectors_match_the_list():
-    shipped = [path.name for path in everyday.FOLDER.glob("*.npy")]
-    assert shipped == [everyday.vectors_file(StandIn(DEFAULT))], "run bank/build_everyday.py"
-
-
 def test_another_encoder_embeds_the_list_once(tmp_path, monkeypatch):
     monkeypatch.setenv("VOCABFREE_CACHE", str(tmp_path))
     first = StandIn()
     second = StandIn(first.checkpoint)
-    names = [each.name for each in everyday.load_everyday(first)]
-    assert [each.name for each in everyday.load_everyday(second)] == names == list(dict.fromkeys(names))
+    names = [each.name for each in listed_classes(first)]
+    assert [each.name for each in listed_classes(second)] == names == list(dict.fromkeys(names))
     assert (bool(first.texts), second.texts) == (True, [])

@@ -11,6 +11,7 @@ from streams.watching import WINDOW, collected, each, labels, until
 from vocabfree import Classifier
 from vocabfree.pipeline import engine
 from vocabfree.runtime.process import cpu_threads
+from vocabfree.taxonomy.bank import Bank
 
 pytestmark = pytest.mark.anyio
 
@@ -71,8 +72,9 @@ async def test_the_model_is_never_run_or_loaded_on_the_loop(classifier, encoder,
         real = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a, **k: threads.add((name, threading.get_ident())) or real(*a, **k))
 
-    for name in ("load_encoder", "load_bank", "decode"):
+    for name in ("load_encoder", "decode"):
         watch(engine, name)
+    watch(Bank, "__init__")
     watch(encoder, "encode_images")
     await classifier.classify(picture(0))
     assert len({name for name, _ in threads}) == 4

@@ -5,14 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from vocabfree.tagging.class_vectors import labels_share, pair_push, principal_eigenvector
 
 from stand_in import StandIn
 from vocabfree.arrays import unit
 from vocabfree.models.base import ImageVectors
+from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.models.preprocessing import Preprocessing
-from vocabfree.papers.rcnn import PaperScorer
+from vocabfree.models.profile import shipped_profile
+from vocabfree.papers.rcnn import RcnnScorer, pair_push, principal_eigenvector
 from vocabfree.pipeline.snippets import by_grid, cut, stitch
+from vocabfree.scoring.mixtures import labels_share
 from vocabfree.tagging.finding import Found, allowed, different_things
 from vocabfree.tagging.relations import Relations
 from vocabfree.taxonomy.concepts import load_taxonomy
@@ -56,14 +58,16 @@ def test_stitched_snippets_are_the_image_even_for_a_model_that_crops():
     assert len(cut(Image.new("RGB", (1, 1)), (1, 8), Preprocessing(size=(4, 4)))) == 65
 
 
-def test_the_papers_aggregation_patch_by_patch():
+def test_the_papers_aggregation_patch_by_patch(monkeypatch):
+    monkeypatch.setattr("vocabfree.papers.rcnn._background", lambda _: alike(9, 3))
     labels, pooled, patches = alike(3, 0), alike(5, 1), alike(20, 2).reshape(5, 2, 2, -1)
     expected = []
     for label in labels:
         overall = (pooled[0] @ label + (pooled[1:] @ label).max()) / 2
         local = np.array([(patches[0, i // 2, i % 2] @ label + (patches[1 + i] @ label).max()) / 2 for i in range(4)])
         expected.append(20 * (overall + np.average(local, weights=np.exp(local / 0.05))) / 2)
-    logits = PaperScorer(StandIn(), labels, alike(9, 3)).score(ImageVectors(pooled, patches), (1, 2)).logits
+    scorer = RcnnScorer(StandIn(), shipped_profile(DEFAULT), labels, np.zeros_like(labels[0]))
+    logits = scorer.score(ImageVectors(pooled, patches), (1, 2)).logits
     assert np.corrcoef(logits, expected)[0, 1] == pytest.approx(1, abs=1e-6)
 
 
@@ -91,6 +95,6 @@ def test_found_names_are_specific_and_different():
         Found(("coat", "clothing"), 2, b),
         Found(("animal",), 1, -a),
     ]
-    assert [(each.chain[0], each.logit) for each in different_things(found)] == [("beagle", 5), ("jacket", 4)]
+    assert [(each.chain[0], each.logit) for each in different_things(found, 0.97)] == [("beagle", 5), ("jacket", 4)]
     assert [each.chain[0] for each in allowed(found[:3], {"hound"}, None)] == ["dog", "jacket", "dog"]
     assert [each.chain[0] for each in allowed(found[:3], {"dog"}, None)] == ["jacket"]

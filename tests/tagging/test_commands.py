@@ -2,13 +2,12 @@ import json
 import shutil
 
 import pytest
-import typer
 from typer.testing import CliRunner
 
 from photos import CAT, COFFEE
 from tagging.chat_server import chat_server, completion
 from vocabfree import SettingsError
-from vocabfree.cli import evaluate_tag, tag
+from vocabfree.cli import app
 
 
 @pytest.fixture
@@ -19,9 +18,6 @@ def run(tmp_path, monkeypatch):
         shutil.copy(photo, tmp_path)
     (tmp_path / "classes.txt").write_text("\ufeffCat\r\n\r\ncoffee_cup\r\ncat\r\nZebra", "utf-8")
     (tmp_path / "labels.csv").write_text("file,labels\nchelsea.png,cat\ncoffee.png,coffee cup\n")
-    app = typer.Typer()
-    app.command("tag")(tag.tag)
-    app.command("evaluate")(evaluate_tag.tag)
 
     def run(line, status=0):
         result = CliRunner().invoke(app, [*line.split(), "--json"], catch_exceptions=False)
@@ -41,7 +37,7 @@ def test_a_labels_file_as_people_type_it(run):
 def test_fit_save_load_and_evaluate(run):
     fitted = run("tag coffee.png --labels classes.txt --grids 1 --fit . --save tagger")
     assert run("tag coffee.png --load tagger") == fitted != run("tag coffee.png --labels classes.txt --grids 1")
-    [given], [found] = run("evaluate . --load tagger"), run("evaluate . --no-labels --grids 1")
+    [given], [found] = run("evaluate tag . --load tagger"), run("evaluate tag . --no-labels --grids 1")
     assert (given["map"], given["f1"], found["recall_at_10"]) == (100, 100, 100)
 
 

@@ -93,6 +93,7 @@ async def test_captions_describe_labels_from_the_next_image_on(tmp_path, monkeyp
     assert chosen(await tagger.tag(MOTORCYCLE)) == set()
     await tagger.add_captions([Caption(text="a red motorcycle in a garage", label="sku_17")], domain="bikes")
     assert chosen(await tagger.tag(MOTORCYCLE)) == {"SKU 17"}
+    await tagger.add_captions([Caption(text="a saloon car", label="saloon")], domain="cars")
     for options in ({"namespace": "other"}, {"domains": ["cars"]}, {"describe": []}):
         assert (
             chosen(await Tagger.open(labels=tagger.labels, grids=(), store=tmp_path, **options).tag(MOTORCYCLE))

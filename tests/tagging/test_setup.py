@@ -8,7 +8,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from models.tiny_models import write_model
+from models.tiny_models import use_small_bank, write_model
 from stand_in import picture
 from vocabfree import SettingsError, Tagger
 from vocabfree.models.load import load_encoder
@@ -66,11 +66,12 @@ async def test_other_files_are_neither_loaded_nor_replaced(stand_in, tmp_path):
     tagger, good = Tagger.open(labels=["dog"], model=stand_in.name), tmp_path / "good"
     await tagger.save(good)
     (tmp_path / "cut").write_bytes(good.read_bytes()[:-10])
+    (tmp_path / "folder").mkdir()
     (tmp_path / "pickle").write_bytes(pickle.dumps({}))
     save_file(load_file(good), tmp_path / "bare")
     with safe_open(good, "numpy") as file:
         save_file(load_file(good) | {"push": np.zeros(3)}, tmp_path / "misshapen", file.metadata())
-    for path in (tmp_path / name for name in ("cut", "pickle", "bare", "misshapen", "missing/file", "cache")):
+    for path in (tmp_path / name for name in ("cut", "pickle", "bare", "misshapen", "missing/file", "folder")):
         with pytest.raises(SettingsError, match=path.name):
             Tagger.load(path)
         with pytest.raises(SettingsError, match=path.name):
@@ -81,7 +82,8 @@ async def test_other_files_are_neither_loaded_nor_replaced(stand_in, tmp_path):
 
 @pytest.mark.usefixtures("empty_cache")
 @pytest.mark.parametrize("kind", ["clip", "siglip"])
-async def test_clip_and_siglip_take_the_same_call(kind, tmp_path):
+async def test_clip_and_siglip_take_the_same_call(kind, tmp_path, monkeypatch):
+    use_small_bank(monkeypatch, tmp_path)
     tagger = Tagger.open(labels=["dog", "animal"], grids=(2,), model=write_model(kind, tmp_path), device="cpu")
     scores = (await tagger.tag(picture(0))).scores
     assert 0 < scores["dog"] <= scores["animal"] <= 1
@@ -92,5 +94,5 @@ def test_learned_tokens_approach_the_descriptions(tmp_path):
     encoder = load_encoder(str(write_model("clip", tmp_path)), "cpu")
     means = encoder.encode_texts(["a photo of a hairy four legged animal.", "a photo of a small red steel car."])
     start = encoder.encode_texts(["a photo of a dog dog dog dog.", "a photo of a car car car car."])
-    learned = learn_names(encoder.checkpoint, ["dog", "car"], means, means, gamma=0)
+    learned = learn_names(encoder.checkpoint, ["dog", "car"], means, lambda _: np.zeros_like(means[0]))
     assert (np.vecdot(learned, means) > np.vecdot(start, means) + 0.01).all()
