@@ -17,12 +17,14 @@ from vocabfree.errors import (
     StoreError,
     VocabfreeError,
 )
+from vocabfree.knowledge.examples import Example, StoredExample
 from vocabfree.knowledge.memory import MemoryEntry
 from vocabfree.labels import read_labels
 from vocabfree.pipeline.copying import copy_store
 from vocabfree.pipeline.label_memory import LabelMemory
 from vocabfree.pipeline.results import Failure
 from vocabfree.pipeline.stream import Stream
+from vocabfree.pipeline.teaching import Doubt, ExamplesReport
 from vocabfree.reporting.report import Report, write_report
 from vocabfree.results import Candidate, Evidence
 from vocabfree.segmentation.coco import CocoExport
@@ -42,7 +44,10 @@ __all__ = [
     "Classification",
     "Classifier",
     "CocoExport",
+    "Doubt",
     "Evidence",
+    "Example",
+    "ExamplesReport",
     "Failure",
     "HeatMap",
     "ImageError",
@@ -64,6 +69,7 @@ __all__ = [
     "Store",
     "StoreError",
     "StoredCaption",
+    "StoredExample",
     "Stream",
     "Tag",
     "Tagger",

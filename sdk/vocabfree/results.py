@@ -18,13 +18,15 @@ class Candidate(Frozen):
 
 
 class Evidence(Frozen):
-    """A text that lies near the image."""
+    """A text or an example photo that lies near the image."""
 
     text: str
     similarity: float
     """The cosine between the two. Its range depends on the encoder."""
     domain: str | None = None
-    """The caption's domain, or None for a name from the bank."""
+    """The caption's or the example's domain, or None for a name from the bank and for a correction."""
+    example: str | None = None
+    """For an example photo its name, and for a correction its id. `text` is then its label."""
 
 
 class Naming(Frozen):

@@ -64,7 +64,7 @@ async def test_memory_off_reads_and_writes_nothing():
     await Classifier.open(store=store).memory.correct(CAT, "Chelsea")
     results = [each async for each in Classifier.open(store=store, memory=False).stream([CAT, COFFEE])]
     assert [each.memory for each in results] == [None, None]
-    assert await store.shelves() == [Partition("", "corrections")]
+    assert await store.shelves() == [Partition("", "names"), Partition("", "corrections")]
 
 
 async def test_memory_keeps_no_path_and_no_pixels():

@@ -4,7 +4,7 @@ from scoring.pools import PROFILE, pool
 from stand_in import picture
 from vocabfree.images.fingerprint import fingerprint
 from vocabfree.scoring.candidates import Origin
-from vocabfree.scoring.memory import Memory, corrected, memory_of, recall
+from vocabfree.scoring.memory import Memory, memory_of, recall
 
 TORN = pool(beagle=3, basset=2.5)
 OWN, OTHER = (fingerprint(picture(number)) for number in range(2))
@@ -15,9 +15,8 @@ def memory(name, similarity, shares=None, time=1.0, instead_of=None, domain="", 
     return similarity, Memory(name, time, shares, instead_of, OWN if is_copy else OTHER, domain)
 
 
-def said(pool, memories=(), corrections=(), granularity="auto"):
-    decisions, _ = recall(pool, [list(memories)], [OWN], PROFILE, granularity)
-    candidates, [column], _, [recalled] = corrected(decisions, [list(corrections)], [OWN], PROFILE, granularity)
+def said(pool, memories=(), granularity="auto"):
+    (candidates, [column], _, [recalled]), _ = recall(pool, [list(memories)], [OWN], PROFILE, granularity)
     return candidates.names[0, column], recalled
 
 
@@ -61,17 +60,6 @@ def test_a_caption_outranks_memories_that_did_not_weigh_it():
 
 def test_a_name_that_nothing_teaches_any_more_cannot_come_back():
     assert said(TORN, [memory("Rex", 0.99, {"Rex": 1.0}, is_copy=True)])[0] == "beagle"
-
-
-def test_a_correction_reaches_similar_images_only_if_they_have_the_same_fault():
-    assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="beagle")]) == ("Rex", "corrected")
-    assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="dog")])[0] == "Rex"
-    assert said(TORN, corrections=[memory("Rex", 0.96, instead_of="pug")])[0] == "beagle"
-    assert said(TORN, corrections=[memory("Rex", 0.99, instead_of="pug", is_copy=True)])[0] == "Rex"
-
-
-def test_a_correction_keeps_to_the_granularity():
-    assert said(TORN, corrections=[memory("cat", 0.99, is_copy=True)], granularity="coarse")[0] == "animal"
 
 
 def test_a_memory_holds_no_other_domains_names():

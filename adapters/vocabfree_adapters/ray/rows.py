@@ -27,7 +27,7 @@ CLASSIFICATION = _schema(
     confident=pa.bool_(),
     candidates=_records(label=_TEXT, score=_NUMBER),
     broader=_TEXTS,
-    evidence=_records(text=_TEXT, similarity=_NUMBER, domain=_TEXT),
+    evidence=_records(text=_TEXT, similarity=_NUMBER, domain=_TEXT, example=_TEXT),
 )
 TAGGING = _schema(
     tags=_records(label=_TEXT, score=_NUMBER, broader=_TEXTS, synonyms=_TEXTS), scores=pa.map_(_TEXT, _NUMBER)

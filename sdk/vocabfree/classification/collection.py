@@ -14,7 +14,7 @@ from vocabfree.results import Evidence
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.candidates import evidence_array
 from vocabfree.scoring.decision import Decisions, decided
-from vocabfree.scoring.memory import Memory, memory_of, recall, replacing_twin
+from vocabfree.scoring.memory import Memory, memory_of, replacing_twin
 
 _NAMES_AN_IMAGE = 16
 _AT_ONCE, _WRITTEN_AT_ONCE = 32, 128  # few enough that the event loop is never held for long
@@ -35,7 +35,7 @@ class Member(NamedTuple):
 async def members_of(namer: Namer, images: list[EncodedImage[str]]) -> list[Member]:
     vectors = np.concatenate([each.vectors.pooled for each in images])
     found = await namer.candidates(vectors)
-    clarities = found.logits.max(axis=1).clip(-1e4) - found.blank_logits
+    clarities = found.logits.max(axis=1).clip(-1e4) - found.blank_logits.clip(-1e3)
     return [
         Member(
             each.source,
@@ -60,9 +60,8 @@ async def name_collection(namer: Namer, members: list[Member]) -> list[Classific
     to_remember: deque[tuple[Floats, Memory]] = deque(maxlen=namer.settings.memory_size)
     for start in range(0, len(groups), _AT_ONCE):
         some, batch = groups[start : start + _AT_ONCE], prototypes[start : start + _AT_ONCE]
-        # Without corrections, which are for the images that they reach and not for whole groups.
-        heard = await namer.candidates(batch), await namer.remembered(batch), [None] * len(batch)
-        named, _ = await in_thread("naming", recall, *heard, namer.profile, namer.settings.granularity)
+        # Without examples, which are for the images that they reach and not for whole groups.
+        named, _ = await namer.recall(batch, await namer.candidates(batch))
         rows, images = np.repeat(np.arange(len(some)), list(map(len, some))), np.concatenate(some)
         for first in range(0, len(rows), _AT_ONCE):
             part = slice(first, first + _AT_ONCE)
@@ -98,16 +97,12 @@ async def _results(
     namer: Namer, members: list[Member], decisions: Decisions, to_remember: deque[tuple[Floats, Memory]]
 ) -> list[Classification]:
     images = np.stack([each.vector for each in members])
-    decisions = await namer.corrected(images, decisions, [each.fingerprint for each in members])
+    final = await namer.with_examples(images, decisions, [each.fingerprint for each in members])
     for row, (member, near) in enumerate(zip(members, await namer.remembered(images), strict=True)):
-        if (
-            decisions.columns[row] >= 0
-            and decisions.recalls[row] != "corrected"
-            and namer.settings.granularity == "auto"
-        ):
+        if final.columns[row] == decisions.columns[row] >= 0 and namer.settings.granularity == "auto":
             memory = memory_of(decisions.candidates, row, decisions.columns[row], member.fingerprint)
             to_remember.append((member.vector, replacing_twin(memory, near)))
     return [
         Classification(source=each.source, index=each.position, **dict(naming))
-        for each, naming in zip(members, await namer.describe(decisions), strict=True)
+        for each, naming in zip(members, await namer.describe(final), strict=True)
     ]

@@ -13,7 +13,9 @@ class Classification(Naming, Result):
             "Candidates": [Line(each.label, round(each.score, 3)) for each in self.candidates],
             "Broader": [Line(", ".join(self.broader))] if self.broader else [],
             "Evidence": [
-                Line(_shortened(each.text), note=f"{each.domain or 'bank'}, cosine {each.similarity:.3f}")
+                Line(
+                    _shortened(each.text), note=f"{each.example or each.domain or 'bank'}, cosine {each.similarity:.3f}"
+                )
                 for each in self.evidence
             ],
         }

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from vocabfree.cli import calibrate, captions, classify, evaluate, memory, prepare, segment, store, tag
+from vocabfree.cli import calibrate, captions, classify, evaluate, examples, memory, prepare, segment, store, tag
 from vocabfree.cli.output import printable
 from vocabfree.errors import VocabfreeError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 for single in (classify, segment, tag, calibrate, prepare):
     app.add_typer(single.app)
-for group in (captions, memory, store, evaluate):
+for group in (captions, examples, memory, store, evaluate):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 

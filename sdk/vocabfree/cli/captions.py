@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from vocabfree.classification.classifier import Classifier, Recipe
-from vocabfree.cli.options import MODEL, AsJson, RequiredStore, command
+from vocabfree.cli.options import MODEL, AsJson, OneDomain, RequiredStore, ToDomain, command
 from vocabfree.cli.output import print_json, print_row, say
 from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.knowledge.captions import check_domains
@@ -17,8 +17,6 @@ from vocabfree.progress import progress
 app = Typer(help="Teach a domain with text.", no_args_is_help=True)
 
 _FILES = "TXT, CSV, TSV, JSON Lines, COCO JSON or Parquet, gzipped or not. A table has caption and, optionally, label."
-OneDomain = Annotated[str | None, Option(help="Only this domain.")]
-ToDomain = Annotated[str | None, Option(help="The group to add them to. Without it, an export's own, or 'default'.")]
 
 
 @command(app, "namespace", *MODEL)

@@ -48,7 +48,7 @@ async def unpin(name: str, store: RequiredStore, **options: Any) -> None:
 
 @command(app, "namespace", "model", "profile")
 async def correct(image: Path, label: str, store: RequiredStore, **options: Any) -> None:
-    """Give an image its right label. Its copies follow."""
+    """Give an image its right label. Its copies follow, and so do clear photos of the same thing."""
     await announce_new_store(store)
     async with Classifier.open(store=store, **options) as task:
         await task.memory.correct(image, label)

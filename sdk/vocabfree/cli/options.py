@@ -23,6 +23,8 @@ LabelsFile = Annotated[Path | None, Option(metavar="FILE", help="Use only the na
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Also write a web page of the images by label.")]
 CsvFile = Annotated[Path | None, Option(metavar="FILE", help="Also write a row for each image, for a spreadsheet.")]
+OneDomain = Annotated[str | None, Option(help="Only this domain.")]
+ToDomain = Annotated[str | None, Option(help="The group to add them to. Without it, an export's own, or 'default'.")]
 
 _STORE = "A folder, qdrant+http(s)://host:port/collection or qdrant+file://folder."
 RequiredStore = Annotated[str, Option(help=_STORE)]
@@ -32,9 +34,9 @@ _OPEN: dict[str, tuple[Any, Any, Any]] = {
     "granularity": (Granularity, Option(help="coarse, basic and fine give animal, dog and beagle."), "auto"),
     "exclude": (list[str], Option(help="A name never to give. Can be repeated."), ()),
     "memory": (bool, Option(help="Let earlier images keep names consistent."), True),
-    "store": (str | None, Option(help=f"Where captions and memory are kept. {_STORE}"), None),
+    "store": (str | None, Option(help=f"Where captions, examples and memory are kept. {_STORE}"), None),
     "namespace": (str, Option(help="The tenant, in a store that several share."), ""),
-    "domains": (list[str] | None, Option("--domain", help="Use only this domain's captions. Can be repeated."), None),
+    "domains": (list[str] | None, Option("--domain", help="Use only this domain's knowledge. Can be repeated."), None),
     "bank": (bool, Option(help="Use the built-in concepts as well as the captions."), True),
     "profile": (Path | None, Option(metavar="FILE", help="The encoder's profile, from `vocabfree calibrate`."), None),
     "model": (str, Option(help="An open_clip model: a hub repository, architecture:tag or a folder."), DEFAULT_MODEL),

@@ -62,4 +62,4 @@ async def copy(
             copied = await copy_store(opened, destination, model=model, on_progress=advance, **options)
     say(f"Copied {copied.records:,} records.")
     if copied.left_behind:
-        say(f"{copied.left_behind:,} remembered and corrected images were not: a store has no pixels to encode.")
+        say(f"{copied.left_behind:,} examples, corrections and memories were not: a store has no pixels to encode.")

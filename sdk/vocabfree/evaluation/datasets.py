@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from vocabfree.errors import CaptionError
 from vocabfree.evaluation.similarity import plain
 from vocabfree.images.sources import find_images
+from vocabfree.knowledge.examples import listed_file
 from vocabfree.tables import numbered_lines, read_lines, read_table
 
 
@@ -125,9 +126,7 @@ def _read_labels(root: Path, column: str) -> dict[Path, str]:
     table = root / "labels.csv"
     labels: dict[Path, str] = {}
     for row in read_table(table, required=["file", column]):
-        spellings = row["file"], row["file"].replace("\\", "/")  # the table may have been written on Windows
-        places = (folder / spelling for spelling in spellings for folder in (root, root / "images"))
-        path = next(filter(os.path.isfile, places), None)
+        path = listed_file(root, row["file"])
         if path is None:
             raise CaptionError(f"{table} lists '{row['file']}', which is no file in {root} or in {root / 'images'}.")
         if plain(labels.setdefault(path, row[column])) != plain(row[column]):

@@ -1,7 +1,7 @@
 """One namespace's captions, for the work that needs no encoder: checking, listing, exporting and removing."""
 
 import os
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Collection, Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeAlias
 
@@ -11,7 +11,7 @@ import anyio.to_thread
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.captions.write import write_captions
 from vocabfree.errors import CaptionError, SettingsError
-from vocabfree.stores.protocol import Partition, Record, Store, record_id, scan_all
+from vocabfree.stores.protocol import Kind, Partition, Record, Store, record_id, scan_all
 from vocabfree.stores.revisions import domain_sizes, revise
 from vocabfree.tables import NOT_TEXT
 
@@ -36,12 +36,14 @@ def checked_domain(domain: str) -> str:
     return domain
 
 
-async def check_domains(store: Store, namespace: str, domains: Collection[str] | None) -> None:
+async def check_domains(
+    store: Store, namespace: str, domains: Collection[str] | None, kinds: Sequence[Kind] = ("captions",)
+) -> None:
     """A mistyped domain must not pass for an empty one."""
-    partition = Partition(namespace, "captions")
-    if not domains or set(domains) <= (await domain_sizes(store, partition)).keys():
+    partitions = [Partition(namespace, kind) for kind in kinds]
+    if not domains or set(domains) <= {name for each in partitions for name in await domain_sizes(store, each)}:
         return
-    known = await store.counts(partition)
+    known = {name for each in partitions for name in await store.counts(each)}
     if unknown := [domain for domain in domains if domain not in known]:
         choices = f"The domains are {', '.join(map(repr, sorted(known)))}" if known else "This namespace has none"
         raise SettingsError(f"There is no domain {unknown[0]!r}. {choices}.")

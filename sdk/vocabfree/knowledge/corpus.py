@@ -86,7 +86,7 @@ class Corpus:
         if not records:
             return []
         records = await in_thread("parsing", self._parsed, records)
-        await self._stored_vectors({(each.domain, name) for each in records for name in self._names_in(each.payload)})
+        await self.stored_vectors({(each.domain, name) for each in records for name in self._names_in(each.payload)})
         vectors = await in_thread("texts", embed, self._encoder, [{each.payload["text"]: 1} for each in records])
         encoded = [replace(record, vector=vector) for record, vector in zip(records, vectors, strict=True)]
         await self._store.put(self._partition, encoded)
@@ -121,9 +121,9 @@ class Corpus:
         """For pairs of a domain and a name: from the process's cache, or else the store, or else the encoder."""
         vectors = name_cache(self._encoder).get([name for _, name in names], self._recipe)
         missing = [pair for pair in names if pair[1] not in vectors]
-        return vectors | await self._stored_vectors(missing) if missing else vectors
+        return vectors | await self.stored_vectors(missing) if missing else vectors
 
-    async def _stored_vectors(self, names: Collection[tuple[str, str]]) -> dict[str, Floats]:
+    async def stored_vectors(self, names: Collection[tuple[str, str]]) -> dict[str, Floats]:
         """Sees that the store has them, if it can be written to."""
         partition, ids = (
             self._partition._replace(kind="names"),

@@ -13,6 +13,7 @@ from vocabfree.results import Frozen
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.memory import NEIGHBOURS, Memory, Near
 from vocabfree.stores.protocol import Kind, Partition, Record, Store, check_writable, record_id, scan_all
+from vocabfree.tables import NOT_TEXT
 from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 _WAYS = 8
@@ -110,7 +111,7 @@ def _as_memory(record: Record) -> Memory:
 
 
 def checked_name(name: str) -> str:
-    if not isinstance(name, str) or not name_key(name):
+    if not isinstance(name, str) or not name_key(name) or NOT_TEXT.search(name):
         raise SettingsError(f"{name!r} cannot be a name: give some text.")
     return name.strip()
 

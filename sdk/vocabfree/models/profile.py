@@ -49,6 +49,19 @@ class Profile(BaseModel):
     memory_margin: NonNegativeFloat
     collection_weight: PositiveFloat
 
+    # Example photos: see `scoring.examples`.
+    example_ridge: PositiveFloat
+    example_scale: float
+    text_scale: float
+    known_bias: float
+    known_share: float
+    known_cosine: float
+    known_text: float
+    known_distance: float
+    known_excess: float
+    known_alone: float
+    correction_prior: float  # one correction says less of other photos than examples that were chosen to teach
+
     # Cosines between names.
     synonym: float
     akin: float

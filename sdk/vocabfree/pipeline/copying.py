@@ -17,7 +17,7 @@ from vocabfree.stores.revisions import revise
 
 class Copied(NamedTuple):
     records: int
-    left_behind: int  # remembered and corrected images, which another encoder would need the pixels of
+    left_behind: int  # remembered, corrected and example images, which another encoder would need the pixels of
 
 
 async def copy_store(
@@ -45,7 +45,7 @@ async def copy_store(
     origin = record_id(getattr(source, "location", str(id(source))))[:8]
     copied = left_behind = 0
     for partition in dict.fromkeys([*await source.shelves(), *await target.shelves()]):
-        if re_embedding and partition.kind in ("memories", "corrections"):
+        if re_embedding and partition.kind in ("memories", "corrections", "examples"):
             left_behind += sum((await source.counts(partition)).values())
         elif partition.kind != "revisions" and not (re_embedding and partition.kind == "names"):
             await _remove_stale_copies(source, target, partition, origin)
@@ -60,7 +60,7 @@ async def copy_store(
                 copied += len(new)
                 if on_progress:
                     on_progress(len(page))
-            if partition.kind == "captions":
+            if partition.kind in ("captions", "examples"):
                 await revise(target, partition)
     return Copied(copied, left_behind)
 

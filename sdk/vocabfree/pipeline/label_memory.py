@@ -27,12 +27,13 @@ class LabelMemory:
         return bool(await (await self._namer()).memory.unpin(name))
 
     async def correct(self, image: ImageSource, label: str) -> None:
-        """Give `label` to this image, to its copies, and to near twins that clearly get the name which it had."""
+        """Give `label` to this image and its copies. It is also an example, for other photos of the same thing."""
         label, namer = checked_name(label), await self._namer()
         encoded = await namer.engine.encode(image, namer.engine.whole_image)
         vectors, candidates = encoded.vectors.pooled, await namer.candidates(encoded.vectors.pooled)
         had = candidates.names[0, choose(candidates, namer.profile)[0]]
         correction = Memory(label, time.time(), {}, had, encoded.kept, id=record_id(vectors.tobytes().hex()))
+        await namer.corpus.stored_vectors([("", label)])
         earlier = await _copies(namer, "corrections", encoded)
         await namer.memory.put("corrections", [as_record(correction, vectors[0])])
         await namer.memory.delete("corrections", [each for each in earlier if each != correction.id])
@@ -62,5 +63,5 @@ async def _copies(namer: Namer, kind: Kind, image: EncodedImage[str]) -> list[st
     return [
         each.id
         for cosine, each in near
-        if is_copy(cosine, each, image.kept) or (kind == "memories" and cosine >= profile.twin)
+        if is_copy(cosine, each.fingerprint, image.kept) or (kind == "memories" and cosine >= profile.twin)
     ]

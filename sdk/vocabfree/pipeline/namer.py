@@ -1,4 +1,4 @@
-"""The one way from vectors to names: with the bank, the captions and the label memory of one task object."""
+"""The one way from vectors to names: with a task object's bank, captions, examples and label memory."""
 
 import logging
 from collections.abc import Callable, Collection, Sequence
@@ -7,9 +7,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from vocabfree.arrays import Floats
+from vocabfree.arrays import Floats, unit
 from vocabfree.errors import SettingsError, StoreError
-from vocabfree.knowledge.corpus import Corpus
+from vocabfree.knowledge.corpus import CAPTIONS, Corpus
+from vocabfree.knowledge.examples import ExampleRecords
 from vocabfree.knowledge.memory import MemoryRecords
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.engine import Engine
@@ -17,18 +18,23 @@ from vocabfree.results import Naming
 from vocabfree.runtime.process import cached_property
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.scoring.candidates import Candidates
-from vocabfree.scoring.decision import Decisions, describe, mentioned
-from vocabfree.scoring.memory import Memory, Near, corrected, recall
+from vocabfree.scoring.decision import CONFIDENT, Decisions, choose, decided, describe, mentioned
+from vocabfree.scoring.examples import NEAREST, Comparison, Exemplar, compare
+from vocabfree.scoring.memory import Memory, Near, Recalled, recall
 from vocabfree.scoring.retrieval import Retrieved, from_bank, with_captions
+from vocabfree.scoring.taught import Match, matches, with_matches
 from vocabfree.settings import Settings
 from vocabfree.stores.protocol import Store
-from vocabfree.taxonomy.bank import Bank, load_bank
+from vocabfree.stores.revisions import domain_sizes
+from vocabfree.taxonomy.bank import Bank, load_bank, semantic_basis
 from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 NO_CAPTIONS = (
     "There are no captions to take names from, and this method or bank=False leaves the bank out. "
-    "Add captions, or check store=, namespace= and domains=."
+    "Add captions or, for the default method, examples. Or check store=, namespace= and domains=."
 )
+_CAPTION_WEIGHT = 3  # beside 1 for the label itself, which may be a part number
+_SURE_OF_A_PART = 0.75  # among many views of an image, one may fit by chance
 _BLANKS = ("blank image", "black image", "white image", "static noise", "color noise")  # for when the bank is left out
 
 
@@ -46,6 +52,10 @@ class Namer:
     def corpus(self) -> Corpus:
         return Corpus(self.store, self.settings.namespace, self.engine.encoder, self.settings.templates)
 
+    @cached_property
+    def examples(self) -> ExampleRecords:
+        return ExampleRecords(self.store, self.settings.namespace)
+
     async def bank(self) -> Bank:
         return await loaded(load_bank, self.engine.encoder)
 
@@ -59,7 +69,9 @@ class Namer:
         if self.settings.bank:
             return await in_thread("naming", self._candidates, images, await self.bank(), retrieved)
         if not any(retrieved):
-            raise SettingsError(NO_CAPTIONS)
+            if not await domain_sizes(self.store, self.examples.partition):
+                raise SettingsError(NO_CAPTIONS)
+            return Candidates.padding(len(images), 1, images.shape[1])
         blanks = await self.corpus.name_vectors([("", name) for name in _BLANKS])
         return await in_thread("naming", self._candidates, images, np.stack(list(blanks.values())), retrieved)
 
@@ -67,15 +79,22 @@ class Namer:
         self, images: Floats, candidates: Candidates, fingerprints: Sequence[str] = (), remember: bool = False
     ) -> Decisions:
         prints: Sequence[str | None] = fingerprints or [None for _ in images]
-        earlier = images if remember and self.settings.memory else None
-        memories, granularity = await self.remembered(images), self.settings.granularity
-        decisions, new = await in_thread(
-            "naming", recall, candidates, memories, prints, self.profile, granularity, earlier
-        )
-        decisions = await self.corrected(images, decisions, prints)
+        decisions, new = await self.recall(images, candidates, prints, in_turn=remember and self.settings.memory)
+        final = await self.with_examples(images, decisions, prints)
         if remember:
-            await self.remember([(images[each], new[each]) for each in new if decisions.recalls[each] != "corrected"])
-        return decisions
+            await self.remember(
+                [(images[each], new[each]) for each in new if final.columns[each] == decisions.columns[each]]
+            )
+        return final
+
+    async def recall(
+        self, images: Floats, candidates: Candidates, fingerprints: Sequence[str | None] = (), in_turn: bool = False
+    ) -> Recalled:
+        """The decisions with remembered images, but without examples. `in_turn`, each image hears those before it."""
+        heard = candidates, await self.remembered(images), fingerprints or [None] * len(images)
+        return await in_thread(
+            "naming", recall, *heard, self.profile, self.settings.granularity, images if in_turn else None
+        )
 
     async def describe(self, decisions: Decisions) -> list[Naming]:
         pins = await self.pins(mentioned(decisions))
@@ -99,10 +118,54 @@ class Namer:
         except StoreError as error:  # remembering is a side effect, and must not cost the answer
             _warn_once(f"Images are being named but not remembered. {error}")
 
-    async def corrected(self, images: Floats, decisions: Decisions, fingerprints: Sequence[str | None]) -> Decisions:
-        found = await self.memory.near("corrections", images, self.profile.unlike) if self.settings.memory else []
-        allowed = [[pair for pair in near if self.allows(pair[1].name)] for near in found]
-        return corrected(decisions, allowed, fingerprints, self.profile, self.settings.granularity)
+    async def matches(
+        self, images: Floats, decisions: Decisions, fingerprints: Sequence[str | None]
+    ) -> list[list[Match]]:
+        """The labels that examples and corrections give each vector."""
+        found = await self.examples.nearest(images, self.settings.domains, corrections=self.settings.memory)
+        nearest = [[each for each in near if self.allows(each.label)] for near in found]
+        if not any(nearest):
+            return [[] for _ in images]
+        compared = await self.compare(images, nearest)
+        return await in_thread("naming", matches, images, nearest, compared, fingerprints, decisions, self.profile)
+
+    async def taught(self, views: Floats) -> list[list[Match]]:
+        """For the views of one image, the whole first: the labels that examples give each with confidence."""
+        if not any(await self.examples.nearest(views[:1], self.settings.domains, corrections=self.settings.memory)):
+            return [[] for _ in views]
+        found = await self.candidates(views)
+        every = await self.matches(
+            views, decided(found, choose(found, self.profile), self.profile), [None] * len(views)
+        )
+        return [
+            [each for each in own if each.chance >= (_SURE_OF_A_PART if view else CONFIDENT)]
+            for view, own in enumerate(every)
+        ]
+
+    async def with_examples(
+        self, images: Floats, decisions: Decisions, fingerprints: Sequence[str | None]
+    ) -> Decisions:
+        found = await self.matches(images, decisions, fingerprints)
+        return (
+            await in_thread("naming", with_matches, decisions, found, self.settings.granularity)
+            if any(found)
+            else decisions
+        )
+
+    async def compare(self, images: Floats, nearest: list[list[Exemplar]]) -> Comparison:
+        """A label's text is its own name, and mostly its caption if one is near the image."""
+        names = await self.corpus.name_vectors({(each.domain or "", each.label) for near in nearest for each in near})
+        texts = np.zeros((len(images), NEAREST, images.shape[1]), np.float32)
+        for row, near, hits in zip(
+            texts, nearest, await self.corpus.search(images, CAPTIONS, self.settings.domains), strict=True
+        ):
+            captions = {record.payload.get("label"): np.asarray(record.vector) for record, _ in reversed(hits)}
+            for place, label in enumerate(each.label for each in near):
+                row[place] = (
+                    unit(names[label] + _CAPTION_WEIGHT * captions[label]) if label in captions else names[label]
+                )
+        basis = await loaded(semantic_basis, self.engine.encoder)
+        return await in_thread("naming", compare, images, nearest, texts, basis, self.profile)
 
     async def pins(self, names: Collection[str]) -> dict[str, str]:
         """The preferred name for each of these that has one."""

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from vocabfree.captions.caption import StoredCaption
 from vocabfree.images.sources import ImageSource
 from vocabfree.knowledge.captions import Captions, check_domains, export_captions, list_captions, remove_captions
+from vocabfree.knowledge.examples import ExampleRecords, StoredExample
 from vocabfree.knowledge.memory import MemoryRecords
 from vocabfree.models.profile import Profile, read_profile, shipped_profile
 from vocabfree.pipeline.engine import EncodedImage, ViewPlan, load_engine
@@ -17,6 +18,7 @@ from vocabfree.pipeline.label_memory import LabelMemory
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.results import Result
 from vocabfree.pipeline.stream import Images, Stream
+from vocabfree.pipeline.teaching import Examples, ExamplesReport, add_examples
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.settings import Settings
 from vocabfree.stores.in_memory import InMemoryStore
@@ -79,6 +81,28 @@ class Task(ABC, Generic[S, K, R]):
         """Write the captions in the format that the file's extension names. Returns how many."""
         return await export_captions(path, self._store, self._settings.namespace, domain)
 
+    async def add_examples(
+        self, examples: Examples, *, domain: str | None = None, on_progress: Callable[[int], None] | None = None
+    ) -> ExamplesReport:
+        """Teach things from photos of them, which count from the next image on.
+
+        `examples` is `Example`s, a folder with a folder of photos for each label, or a table of `file` and `label`.
+        """
+        return await add_examples(await self._namer(), examples, domain, on_progress)
+
+    def list_examples(self, *, domain: str | None = None) -> AsyncIterator[StoredExample]:
+        return ExampleRecords(self._store, self._settings.namespace).entries(domain)
+
+    async def remove_examples(
+        self, names: Collection[str] | str | None = None, *, label: str | None = None, domain: str | None = None
+    ) -> int:
+        """Remove those that fit all that is given: one of these names or ids, the label and the domain."""
+        return await ExampleRecords(self._store, self._settings.namespace).remove(names, label, domain)
+
+    async def export_examples(self, path: str | os.PathLike[str], *, domain: str | None = None) -> int:
+        """Write the examples' names and labels to a CSV file. Returns how many."""
+        return await ExampleRecords(self._store, self._settings.namespace).export(path, domain)
+
     async def domains(self) -> dict[str, int]:
         """The number of captions in each domain."""
         return await self._store.counts(Partition(self._settings.namespace, "captions"))
@@ -121,7 +145,7 @@ class Task(ABC, Generic[S, K, R]):
         return [result.model_copy(update={"source": each.source, "index": each.index}) for each, result in results]
 
     async def _checked_plan(self, namer: Namer) -> ViewPlan[K]:
-        await check_domains(self._store, self._settings.namespace, self._settings.domains)
+        await check_domains(self._store, self._settings.namespace, self._settings.domains, ["captions", "examples"])
         return await self._plan(namer)
 
     def _with(self, **overrides: Any) -> Self:

@@ -98,6 +98,13 @@ class Candidates:
         """(columns,): which of an image's names are one of these, or narrower than one."""
         return np.asarray(np.isin(self.lineages[image], columns).any(axis=1))
 
+    def is_of_a_kind(self, image: int, column: int, name: str | None) -> bool:
+        """Whether `name` is the column's, or broader or narrower. Twins often fall either side of such a close call."""
+        other = self.columns[image].get(name) if name else None
+        if other is None or column < 0:
+            return False
+        return other in self.lineage(image, column) or column in self.lineage(image, other)
+
     def summed_upwards(self, values: Floats, decay: float = 1) -> Floats:
         """For each name: the sum of decay ** steps * value, over itself and the names so many steps below it."""
         images, columns, depth = self.lineages.shape

@@ -18,7 +18,7 @@ CONFIDENT = 0.5
 
 _FINE_ODDS = 0.135  # of a narrower name against its parent, from which "fine" gives it
 _RIVALS = 5
-_SUREST_GUESS = 0.99
+SUREST_GUESS = 0.99
 
 
 class Decisions(NamedTuple):
@@ -76,7 +76,7 @@ def confidence_inputs(candidates: Candidates, columns: Indices) -> tuple[Floats,
 def confidence(mass_odds: Floats, clarities: Floats, profile: Profile) -> NDArray[np.float64]:
     """P(the image is clear enough to name) * P(this is then the name), each a logistic function of its input."""
     is_clear = sigmoid(profile.clarity_slope * (clarities - profile.half_clear))
-    return np.minimum(is_clear * sigmoid(profile.mass_slope * mass_odds + profile.mass_bias), _SUREST_GUESS)
+    return np.minimum(is_clear * sigmoid(profile.mass_slope * mass_odds + profile.mass_bias), SUREST_GUESS)
 
 
 def decided(candidates: Candidates, columns: Indices, profile: Profile) -> Decisions:

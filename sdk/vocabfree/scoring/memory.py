@@ -10,8 +10,8 @@ from vocabfree.arrays import Floats, Indices
 from vocabfree.images.fingerprint import are_copies
 from vocabfree.models.profile import Profile
 from vocabfree.runtime.products import inner_products
-from vocabfree.scoring.candidates import Candidates, Column, Origin
-from vocabfree.scoring.decision import CONFIDENT, Decisions, choose, decided, expected_credit
+from vocabfree.scoring.candidates import Candidates, Origin
+from vocabfree.scoring.decision import Decisions, choose, decided, expected_credit
 from vocabfree.settings import Granularity
 
 NEIGHBOURS = 16
@@ -42,11 +42,11 @@ class Recalled(NamedTuple):
     to_remember: dict[int, Memory]  # by image
 
 
-def is_copy(cosine: float, earlier: Memory, fingerprint: str | None) -> bool:
+def is_copy(cosine: float, one: str | None, other: str | None) -> bool:
     """Without both fingerprints, only the same file can be told from a look-alike."""
-    if earlier.fingerprint is None or fingerprint is None:
+    if one is None or other is None:
         return cosine >= _SAME_FILE
-    return are_copies(earlier.fingerprint, fingerprint)
+    return are_copies(one, other)
 
 
 def recall(
@@ -88,10 +88,8 @@ def _as_its_original(
     candidates: Candidates, image: int, column: int, near: Near, fingerprint: str | None, twin: float
 ) -> int:
     """A crop has another fingerprint, so it takes its original's name only if that is of a kind with its own."""
-    copies = [each for cosine, each in near if is_copy(cosine, each, fingerprint)]
-    twins = [
-        each for cosine, each in near[:1] if cosine >= twin and _is_of_a_kind(candidates, image, column, each.name)
-    ]
+    copies = [each for cosine, each in near if is_copy(cosine, each.fingerprint, fingerprint)]
+    twins = [each for cosine, each in near[:1] if cosine >= twin and candidates.is_of_a_kind(image, column, each.name)]
     theirs = candidates.columns[image].get((copies or twins)[0].name) if copies or twins else None
     return theirs if theirs is not None and np.isfinite(candidates.logits[image, theirs]) else column
 
@@ -162,51 +160,3 @@ def _votes(candidates: Candidates, heard: Sequence[Near], profile: Profile) -> F
     agreement = np.vecdot(np.sqrt(theirs), np.sqrt(candidates.shares)[:, None])
     say = agreement**2 * np.interp(cosines, (profile.unlike, profile.alike), (0, 1))
     return np.asarray(profile.memory_weight * (say[..., None] * theirs).sum(axis=1), np.float32)
-
-
-def corrected(
-    decisions: Decisions,
-    corrections: Sequence[Near],
-    fingerprints: Sequence[str | None],
-    profile: Profile,
-    granularity: Granularity,
-) -> Decisions:
-    """With the correction of each very image, or else of a twin that was clearly taken for the same thing.
-
-    Where the encoder has no clear name for two images, it cannot tell them apart either.
-    """
-    if not any(corrections):
-        return decisions
-    candidates, found = decisions.candidates, dict[int, tuple[float, str]]()
-    unaided = decided(candidates, choose(candidates, profile), profile)
-    for image, near in enumerate(corrections):
-        for cosine, each in reversed(near):
-            if cosine >= profile.twin and _is_of_a_kind(candidates, image, unaided.columns[image], each.instead_of):
-                found[image] = max(found.get(image, (0.0, "")), (cosine * unaided.scores[image], each.name))
-            if is_copy(cosine, each, fingerprints[image]):
-                found[image] = 1.0, each.name
-    found = {image: pair for image, pair in found.items() if pair[0] >= CONFIDENT}
-    if not found:
-        return decisions
-    nothing = np.zeros(candidates.vectors.shape[2], np.float32)
-    wider = candidates.extended(
-        [[Column(found[each][1], nothing, -1e4)] if each in found else [] for each in range(len(candidates))]
-    )
-    columns, scores, recalls = decisions.columns.copy(), decisions.scores.copy(), decisions.recalls.copy()
-    for image, (score, name) in found.items():
-        columns[image] = _at_level(wider, image, wider.columns[image][name], granularity)
-        scores[image], recalls[image] = score, "corrected"
-    return Decisions(wider, columns, scores, recalls)
-
-
-def _is_of_a_kind(candidates: Candidates, image: int, column: int, name: str | None) -> bool:
-    """Whether `name` is the column's, or broader or narrower. Twins often fall either side of such a close call."""
-    other = candidates.columns[image].get(name) if name else None
-    if other is None or column < 0:
-        return False
-    return other in candidates.lineage(image, column) or column in candidates.lineage(image, other)
-
-
-def _at_level(candidates: Candidates, image: int, column: int, granularity: Granularity) -> int:
-    lineage = [each for each in candidates.lineage(image, column) if np.isfinite(candidates.logits[image, each])]
-    return {"coarse": lineage[-1], "basic": lineage[-2:][0]}.get(granularity, column)

@@ -24,6 +24,7 @@ from vocabfree.segmentation.vocabulary import (
     Vocabulary,
     standing_classes,
     vocabulary_of,
+    with_examples,
     with_parts_in_wholes,
 )
 from vocabfree.taxonomy.concepts import name_key
@@ -68,12 +69,14 @@ class DefaultMethod:
         return with_taught_names(cells, classes, shares, vocabulary.taught, profile), shares.T.reshape(-1, *cells.shape)
 
     async def vocabulary(self, views: Floats) -> Vocabulary:
-        standing = await self.standing()
-        if self.settings.labels:
+        standing, taught, labels = await self.standing(), await self.namer.taught(views), self.settings.labels
+        if labels and not any(taught):
             return Vocabulary(standing, [])
-        return await in_thread(
-            "segmenting", vocabulary_of, standing, await self.namer.candidates(views), self.namer.excluded
-        )
+        found = await self.namer.candidates(views)
+        vocabulary = Vocabulary(standing, [])
+        if not labels:
+            vocabulary = await in_thread("segmenting", vocabulary_of, standing, found, self.namer.excluded)
+        return with_examples(vocabulary, found, taught, labels)
 
     async def standing(self) -> list[RegionClass]:
         """The classes of every image: the given labels, or else what the taxonomy lists."""

@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
+from vocabfree.labels import label_key
 from vocabfree.models.base import Encoder
 from vocabfree.runtime.process import once_per_process
 from vocabfree.scoring.candidates import Candidates
+from vocabfree.scoring.taught import Match
 from vocabfree.taxonomy.bank import load_bank
 from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 from vocabfree.taxonomy.vectors import list_vectors
@@ -93,6 +95,20 @@ def vocabulary_of(standing: Sequence[RegionClass], views: Candidates, excluded: 
             taught.append(owner)
     allowed = {name: each for name, each in classes.items() if name_key(name) not in excluded}
     return Vocabulary(list(allowed.values()), [allowed[name] for name in dict.fromkeys(taught) if name in allowed])
+
+
+def with_examples(
+    vocabulary: Vocabulary, views: Candidates, taught: Sequence[Sequence[Match]], labels: Sequence[str] | None
+) -> Vocabulary:
+    """An example's label may be a code, so it borrows the appearance of the best name for the view that it fits."""
+    given, classes = {label_key(label): label for label in labels or ()}, {}
+    for view, matches in enumerate(taught):
+        best = views.ranking[view, 0]
+        realm, appearances = views.names[view, views.lineage(view, best)[-1]], {"": views.vectors[view, best]}
+        for name in (given.get(label_key(match.label)) if labels else match.label for match in matches):
+            if name:
+                classes.setdefault(name, RegionClass(name, realm, appearances))
+    return Vocabulary(vocabulary.classes or list(classes.values()), [*classes.values(), *vocabulary.taught])
 
 
 def with_parts_in_wholes(chosen: Sequence[RegionClass]) -> list[RegionClass]:

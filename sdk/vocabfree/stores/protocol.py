@@ -14,8 +14,8 @@ from vocabfree.arrays import Floats
 from vocabfree.arrays import VectorSpace as VectorSpace
 from vocabfree.errors import ReadOnlyStoreError
 
-Kind: TypeAlias = Literal["captions", "names", "memories", "corrections", "pins", "revisions"]
-SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "memories", "corrections"})
+Kind: TypeAlias = Literal["captions", "examples", "names", "memories", "corrections", "pins", "revisions"]
+SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "examples", "memories", "corrections"})
 # An image's answer waits while these are written, and they can be computed again: so a write of them gives up early.
 DISPENSABLE_KINDS: frozenset[Kind] = frozenset({"memories", "names"})
 

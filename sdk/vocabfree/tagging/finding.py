@@ -50,8 +50,11 @@ class Found(NamedTuple):
 
 async def find_tags(namer: Namer, vectors: ImageVectors, grids: Sequence[int]) -> Tagging:
     settings, finder = namer.settings, await loaded(load_finder, namer.engine.encoder, namer.profile)
-    proposals = list(_proposals(await namer.decide(vectors.pooled, await namer.candidates(vectors.pooled))))
-    found = await in_thread("tagging", finder.find, vectors, grids, proposals, settings.bank)
+    decisions, _ = await namer.recall(vectors.pooled, await namer.candidates(vectors.pooled))
+    found = await in_thread("tagging", finder.find, vectors, grids, list(_proposals(decisions)), settings.bank)
+    nothing = np.zeros(vectors.pooled.shape[1], np.float32)  # an example's label may be a code, with no vector
+    found += [Found((label,), logit, nothing) for label, logit in (await taught_logits(namer, vectors)).items()]
+    found.sort(key=lambda each: -each.logit)
     found = list(allowed(found, namer.excluded, _DEPTHS.get(settings.granularity)))
     pins = await namer.pins({name for each in found for name in each.chain})
     found = [each._replace(chain=tuple(dict.fromkeys(pins.get(name, name) for name in each.chain))) for each in found]
@@ -62,14 +65,20 @@ async def find_tags(namer: Namer, vectors: ImageVectors, grids: Sequence[int]) -
     )
 
 
+async def taught_logits(namer: Namer, vectors: ImageVectors) -> dict[str, float]:
+    """The log odds of each label that example photos give the image or one of its snippets."""
+    found = sorted((match.chance, match.label) for own in await namer.taught(vectors.pooled) for match in own)
+    return {label: float(np.log(chance / max(1 - chance, 1e-3))) for chance, label in found}
+
+
 def _proposals(decisions: Decisions) -> Iterator[Proposal]:
     """The classifier's confident name for each snippet, and the taught names that came near to winning."""
-    found, answers, scores, recalls = decisions
+    found, answers, scores, _ = decisions
     is_chosen = np.arange(found.names.shape[1]) == answers[:, None]
     for view, column in np.argwhere((found.shares >= _TAUGHT_SHARE) | is_chosen):
         at = view, column
         is_answer = bool(is_chosen[at] and scores[view] >= (_SURE_OF_A_SNIPPET if view else PRESENT))
-        is_taught = found.origins[at] is not None or (is_answer and recalls[view] == "corrected")
+        is_taught = found.origins[at] is not None
         if is_answer or is_taught:
             claim = is_taught, is_answer and view == 0, scores[view] * is_answer
             yield Proposal(*claim, found.names[at], found.concepts[at], found.vectors[at])
@@ -94,7 +103,7 @@ class Finder:
     def find(
         self, vectors: ImageVectors, grids: Sequence[int], proposals: Sequence[Proposal], bank: bool
     ) -> list[Found]:
-        """Best first, with the same thing perhaps under several names."""
+        """The same thing may be there under several names."""
         scores, background = self._scorer.score_with_background(vectors, grids, self._things)
         logits, found = scores.logits + self._priors, dict[int | str, Found]()
 
@@ -119,7 +128,7 @@ class Finder:
             chain = self._chain(proposal.name, proposal.concept)
             named = earlier if proposal.name in earlier.chain else Found(chain, logit, proposal.vector)
             found[key] = named._replace(logit=max(logit, earlier.logit))
-        return sorted((each for each in found.values() if each.chain[-1] != NO_SUBJECT), key=lambda each: -each.logit)
+        return [each for each in found.values() if each.chain[-1] != NO_SUBJECT]
 
     def _family(self, concept: int) -> int:
         return int(self._taxonomy.chain(concept)[-2:][0])

@@ -1,6 +1,6 @@
 """Tagging with given labels."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,8 +27,18 @@ class GivenLabels:
     relations: Relations
     scorer: Scorer
 
-    def tag(self, vectors: ImageVectors, grids: Sequence[int], merge: bool, excluded: Collection[str]) -> Tagging:
+    def tag(
+        self,
+        vectors: ImageVectors,
+        grids: Sequence[int],
+        merge: bool,
+        excluded: Collection[str],
+        taught: Mapping[str, float],
+    ) -> Tagging:
+        """`taught` has the log odds that example photos give their labels."""
         logits = self.prepared.corrections.applied(vectors.pooled, self.scorer.score(vectors, grids))
+        if by_key := {label_key(label): logit for label, logit in taught.items()}:
+            logits = np.maximum(logits, [by_key.get(label_key(label), -np.inf) for label in self.labels])
         return self.chosen(logits, merge, excluded)
 
     def chosen(self, logits: Floats, merge: bool, excluded: Collection[str]) -> Tagging:

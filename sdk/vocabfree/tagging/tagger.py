@@ -24,7 +24,7 @@ from vocabfree.settings import Granularity
 from vocabfree.stores.protocol import Partition, VectorSpace
 from vocabfree.stores.revisions import revision
 from vocabfree.tagging.descriptions import Kind
-from vocabfree.tagging.finding import find_tags, load_finder
+from vocabfree.tagging.finding import find_tags, load_finder, taught_logits
 from vocabfree.tagging.fitting import Example, fit_corrections
 from vocabfree.tagging.given import GivenLabels
 from vocabfree.tagging.heat import HeatMap
@@ -181,11 +181,12 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
     async def _finish(self, namer: Namer, encoded: list[EncodedImage[None]]) -> list[Tagging]:
         settings = self._settings
         if self.labels is None:
-            found = [await find_tags(namer, each.vectors, settings.grids) for each in encoded]
-        else:
-            tag, excluded = (await self._given(namer)).tag, set(map(name_key, settings.exclude))
-            found = await in_thread(
-                "tagging",
-                lambda: [tag(each.vectors, settings.grids, settings.merge_synonyms, excluded) for each in encoded],
-            )
-        return found
+            return [await find_tags(namer, each.vectors, settings.grids) for each in encoded]
+        tag, how = (
+            (await self._given(namer)).tag,
+            (settings.grids, settings.merge_synonyms, set(map(name_key, settings.exclude))),
+        )
+        return [
+            await in_thread("tagging", tag, each.vectors, *how, await taught_logits(namer, each.vectors))
+            for each in encoded
+        ]

@@ -12,10 +12,11 @@ from vocabfree.models.profile import Profile
 from vocabfree.models.quantised import QuantisedIndex, QuantisedVectors
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
-from vocabfree.taxonomy.concepts import load_taxonomy, name_key
-from vocabfree.taxonomy.vectors import list_vectors
+from vocabfree.taxonomy.concepts import ensemble, load_taxonomy, name_key
+from vocabfree.taxonomy.vectors import list_vectors, shipped_folder
 
 _TEXTURES, _AERIAL, _SCENES, _BLANKS = ("textures",), ("land_cover",), ("places", "activities"), ("no_subject",)
+_SAMPLE_STEP = 15
 
 
 class Bank:
@@ -55,6 +56,25 @@ class Bank:
 
 
 load_bank = once_per_process(Bank)
+
+
+@once_per_process
+def semantic_basis(encoder: Encoder) -> Floats:
+    """(dimensions, dimensions): it stretches the directions in which names differ, and shrinks the others.
+
+    It is the fourth root of the covariance of a sample of the names, which costs little to embed for any encoder.
+    """
+    taxonomy = load_taxonomy()
+    sample = range(0, len(taxonomy), _SAMPLE_STEP)
+    if shipped_folder(encoder).is_dir():
+        vectors = load_bank(encoder).of(sample)
+    else:
+        vectors = list_vectors(
+            encoder, "sample", lambda: [ensemble(taxonomy.names[each], ["a photo of a {}"]) for each in sample]
+        )[:]
+    variances, directions = np.linalg.eigh(np.cov(vectors.T))
+    roots = np.sqrt(variances.clip(0)) + 1e-9
+    return np.asarray((directions * np.sqrt(roots / roots.mean())) @ directions.T, np.float32)
 
 
 @lru_cache(maxsize=8)

@@ -10,6 +10,7 @@ import numpy as np
 from vocabfree.arrays import Floats
 from vocabfree.classification.classifier import Classifier
 from vocabfree.classification.collection import Member, name_collection
+from vocabfree.evaluation.calibration.examples import fit_examples, judge_examples
 from vocabfree.evaluation.calibration.search import OnStep, Samples, calibration_error, changed, most_likely, search
 from vocabfree.evaluation.classification import ClassificationMetrics
 from vocabfree.evaluation.comparison import encode_labelled, name_in_turn, with_empty_memory
@@ -91,13 +92,16 @@ class NamingSamples(Samples):
             for pair in zip(names, each, strict=True)
         ]
         inputs = np.concatenate(masses), np.concatenate(clarities)
-        return most_likely(profile, _SCORE, lambda trial: confidence(*inputs, trial), right)
+        profile = most_likely(profile, _SCORE, lambda trial: confidence(*inputs, trial), right)
+        on_step("Fitting the numbers for examples")
+        return fit_examples(profile, list(map(_arrays, sets)), (await self._namer(profile)).engine.encoder)
 
     async def judge(self, profile: Profile, samples: list[Sample]) -> dict[str, float]:
         namings = await name_in_turn(await self._namer(profile), [sample.image for sample in samples])
         right = [self._is_right(naming.label, sample) for naming, sample in zip(namings, samples, strict=True)]
         error = calibration_error([naming.score for naming in namings], right)
-        return self._metrics([naming.label for naming in namings], samples) | {"calibration_error": error}
+        taught = judge_examples(profile, *_arrays(samples), (await self._namer(profile)).engine.encoder)
+        return self._metrics([naming.label for naming in namings], samples) | {"calibration_error": error} | taught
 
     async def _namer(self, profile: Profile) -> Namer:
         return replace(await Classifier.open(**self.options)._namer(), profile=profile)
@@ -132,6 +136,10 @@ class NamingSamples(Samples):
             or said >= meant
             or self._similarity([plain(label)], [plain(sample.label)])[0, 0] > _NEARLY_THE_SAME
         )
+
+
+def _arrays(samples: list[Sample]) -> tuple[Floats, list[str]]:
+    return np.stack([each.image.vector for each in samples]), [each.label for each in samples]
 
 
 async def _members(namer: Namer, samples: list[Sample]) -> list[Member]:

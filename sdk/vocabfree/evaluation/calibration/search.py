@@ -79,7 +79,7 @@ def most_likely(
     truth: ArrayLike,
     weights: ArrayLike = 1,
 ) -> Profile:
-    """The numbers under which `chances` best predicts `truth`. A unit normal prior holds each near its old value."""
+    """The numbers under which `chances` best predicts `truth`. A wide normal prior holds each near its old value."""
     from scipy.optimize import minimize
 
     start = np.array([getattr(profile, name) for name in names])
@@ -87,7 +87,7 @@ def most_likely(
     def loss(values: NDArray[np.float64]) -> float:
         predicted = np.clip(chances(profile.model_copy(update=dict(zip(names, values, strict=True)))), 1e-6, 1 - 1e-6)
         surprise = -np.log(np.where(truth, predicted, 1 - predicted))
-        return float((surprise * weights).sum() + np.square(values - start).sum() / 2)
+        return float((surprise * weights).sum() + np.square((values - start) / np.maximum(np.abs(start), 1)).sum() / 2)
 
     return changed(profile, dict(zip(names, minimize(loss, start, method="Powell").x, strict=True)))
 

@@ -55,6 +55,7 @@ class TaggingSamples(Samples):
             return fmean([(await self.judge(profile, each))["f1"] for each in sets])
 
         profile = await search(profile, _STEPS, ranking, on_step)
+        profile = await search(profile, {"person_weight": 0.3}, choices, on_step)
         on_step("Fitting the tags' probabilities")
         raw = profile.model_copy(
             update={"even_evidence": 0, "chance_evidence": 0, "rcnn_slope": 1, "rcnn_even_score": 0}
@@ -68,7 +69,16 @@ class TaggingSamples(Samples):
             lambda p: sigmoid(p.tag_slope * (evidence - p.even_evidence - p.chance_evidence * chance)),
             truth,
         )
-        profile = await search(profile, {"person_weight": 0.3}, choices, on_step)
+
+        async def f1(trial: Profile) -> float:
+            """The likeliest numbers choose a few tags too few, in one pass and with snippets alike."""
+            chosen = evidence >= trial.even_evidence + trial.chance_evidence * chance
+            return fmean(
+                200 * (chosen & truth)[part].sum() / max((chosen[part].sum() + truth[part].sum()), 1)
+                for part in (chance > 0, chance == 0)
+            )
+
+        profile = await search(profile, {"even_evidence": 0.06, "chance_evidence": 0.1}, f1, on_step)
         scores, _, truth = await self._evidence(raw, sets, "rcnn")
         return most_likely(
             profile,
@@ -81,7 +91,7 @@ class TaggingSamples(Samples):
         """In one pass."""
         given, metrics, scores = await self._labels(profile, samples, "default"), TaggingMetrics(samples[0].classes), []
         for sample in samples:
-            result = given.tag(_whole(sample.vectors), _ONE_PASS, False, ())
+            result = given.tag(_whole(sample.vectors), _ONE_PASS, False, (), {})
             metrics.add(scores=result.scores, chosen=[tag.label for tag in result.tags], truth=sample.image.tags)
             scores.append(list(result.scores.values()))
         error = calibration_error(scores, list(map(_truth, samples)))
