@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from vocabfree.taxonomy.concepts import name_key
+
 LISTS = Path(__file__).parent / "lists"
 DEFAULT_TEMPLATE = "a photo of a {}"
 RARITY = {"*": 0, "": 1, "?": 2, "??": 3, "???": 4}
@@ -19,6 +21,11 @@ class Concept:
     rarity: int
     parent: "Concept | None"
     templates: dict[str, str] = field(default_factory=dict)  # each with the list that asks for it
+
+    @property
+    def id(self) -> str:
+        """As `Taxonomy.id_of` gives it."""
+        return f"{self.chain[-1].names[0]}/{name_key(self.names[0])}" if self.parent else self.names[0]
 
     @property
     def chain(self) -> list["Concept"]:
@@ -76,7 +83,7 @@ def _read_lines(path: Path) -> Iterator[tuple[int, list[str], str, str]]:
 
 def read_kinds() -> dict[str, str]:
     """By realm."""
-    pairs = (line.split(": ") for line in _uncommented("kinds.txt"))
+    pairs = (line.split(": ") for line in lines_of("kinds.txt"))
     return {realm: kind for kind, realms in pairs for realm in realms.split(", ")}
 
 
@@ -89,7 +96,7 @@ def read_regions(tree: list[Concept]) -> Iterator[tuple[Concept, list[str], list
         return [each.strip(" ~") for each in re.split("[:,]", text) if each.strip()]
 
     realm = ""
-    for line in _uncommented("regions.txt"):
+    for line in lines_of("regions.txt"):
         if line.startswith(" "):
             appearances, _, parts = line.partition("/")
             yield (
@@ -102,5 +109,5 @@ def read_regions(tree: list[Concept]) -> Iterator[tuple[Concept, list[str], list
             realm = line
 
 
-def _uncommented(name: str) -> list[str]:
+def lines_of(name: str) -> list[str]:
     return [line for line in (LISTS.parent / name).read_text(encoding="utf-8").splitlines() if line[:1] != "#"]

@@ -13,6 +13,8 @@ from products import products
 from rows import write_branch, write_lines
 from species import read_species
 
+BANK = Path(__file__).parents[1]
+
 # The most rows of each branch. A row's vector adds 768 bytes to the package.
 SPECIES = {
     "birds": 11_000,
@@ -36,8 +38,8 @@ def main() -> None:
         write_branch(branch, placing.rows(branch), most, taken)
     for rows, most in OTHERS.items():
         write_branch(rows.__name__, rows(folder), most, taken)
-    write_lines("scientific_names.tsv", ["concept\tscientific_name", *placing.scientific_names()])
-    write_lines("landmark_ids.txt", landmark_ids())
+    write_lines(BANK / "scientific_names.tsv", ["concept\tscientific_name", *placing.scientific_names()])
+    write_lines(BANK / "proper_names.txt", landmark_ids())
     placing.print_disagreements()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from sources import table
@@ -46,10 +47,10 @@ def write_branch(branch: str, rows: Iterable[Row], most: int, taken: set[str]) -
         if len(kept) < most and key not in taken and not _SCREENED.search(key) and not find(key, realm):
             taken.add(key)
             kept.append(f"{row.name}\t{BANK.id_of(row.parent)}\t{row.rarity}\t{row.scientific_name}")
-    write_lines(f"{branch}.tsv", ["name\tparent\trarity\tscientific_name", *sorted(kept, key=str.casefold)])
+    write_lines(TAIL / f"{branch}.tsv", ["name\tparent\trarity\tscientific_name", *sorted(kept, key=str.casefold)])
     print(f"{branch}: {len(kept)} names")
 
 
-def write_lines(name: str, lines: Iterable[str]) -> None:
+def write_lines(path: Path, lines: Iterable[str]) -> None:
     TAIL.mkdir(exist_ok=True)
-    (TAIL / name).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8", newline="\n")

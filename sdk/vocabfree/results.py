@@ -14,7 +14,7 @@ class Frozen(BaseModel):
 class Candidate(Frozen):
     label: str
     score: float
-    """This name's share of the evidence. A name and its narrower names do not overlap."""
+    """For the label, the result's score. For a rival, the probability that it is the better name."""
 
 
 class Evidence(Frozen):
@@ -45,3 +45,7 @@ class Naming(Frozen):
     """How the label memory decided the label, or None if it did not."""
     concept: str | None = None
     """The label's id in the taxonomy, such as "animal/beagle", or None for a name that is only taught."""
+    scientific_name: str | None = None
+    """For a species that the reference lists have."""
+    medium: str | None = None
+    """photo, painting, drawing, cartoon, statue, toy, document or screenshot. None with `bank=False`."""

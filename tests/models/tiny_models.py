@@ -84,10 +84,10 @@ def _write_small_bank(path):
     kept = sorted({each for leaf in leaves for each in concepts.chain(leaf)})
     number = {concept: position for position, concept in enumerate(kept)}
     small = {
-        name: [column[each] for each in kept] for name, column in table.items() if name not in ("shards", "regions")
+        name: [table[name][each] for each in kept] for name in ("names", "synonyms", "parents", "rarities", "kinds")
     }
     small["parents"] = [number.get(parent, -1) for parent in small["parents"]]
-    small["shards"], small["regions"] = {}, []
+    small |= {"shards": {}, "regions": [], "proper_names": [], "scientific_names": [], "branches": {}}
     for shard, rows in concepts.shards.items():
         for concept, template in (row for row in rows if row[0] in number):
             small["shards"].setdefault(shard, {}).setdefault(template, []).append(number[concept])

@@ -30,6 +30,7 @@ class Member(NamedTuple):
     shares: dict[str, float]
     evidence: tuple[Evidence, ...]
     clarity: float
+    medium: str | None = None
 
 
 async def members_of(namer: Namer, images: list[EncodedImage[str]]) -> list[Member]:
@@ -45,6 +46,7 @@ async def members_of(namer: Namer, images: list[EncodedImage[str]]) -> list[Memb
             found.likeliest(row, _NAMES_AN_IMAGE),
             found.evidence[row],
             clarities[row],
+            found.media[row],
         )
         for row, each in enumerate(images)
     ]
@@ -89,7 +91,13 @@ def _for_members(
     logits = found.logits + namer.profile.scale * np.vecdot(found.vectors, shifts[:, None])
     blank_logits = logits.max(axis=1) - np.array([each.clarity for each in members])
     evidence = evidence_array([each.evidence for each in members])
-    found = replace(found, logits=logits, blank_logits=blank_logits, evidence=evidence)
+    found = replace(
+        found,
+        logits=logits,
+        blank_logits=blank_logits,
+        evidence=evidence,
+        media=np.array([each.medium for each in members], object),
+    )
     return decided(found, groups.columns[rows], namer.profile)._replace(recalls=[groups.recalls[row] for row in rows])
 
 

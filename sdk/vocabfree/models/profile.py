@@ -28,12 +28,21 @@ class Profile(BaseModel):
     texture_prior: float  # few captions speak of textures, so encoders under-rate them
     aerial_prior: float  # the same, for land seen from above
     scene_prior: float  # places and actions show in most photos of things, and would take their place
+    proper_name_prior: float  # a famous place has to beat every other one of its kind, and a less famous one by more
+    tail_prior: float  # of the long tail's best known names,
+    brand_prior: float  # of the best known logos,
+    tail_rarity_prior: float  # and for each step by which either is less known
+    medium_lead: float  # that "a painting of ..." needs over "a photo of ..."
+    medium_prior: float  # in such a depiction: of the medium and the scene,
+    depicted_kind_prior: float  # and of names that are narrower than a basic one
 
     # The answer is the name of highest expected credit: see `scoring.decision.expected_credit`.
     temperature: PositiveFloat
     parent_credit: PositiveFloat
     likeness_weight: PositiveFloat
     likeness_width: PositiveFloat
+    group_weight: PositiveFloat
+    subject_odds: PositiveFloat
 
     # From evidence to the probability that the answer is right: see `scoring.decision.confidence`.
     mass_slope: float

@@ -46,7 +46,7 @@ class CasedNamer(Namer):
     def corpus(self) -> Corpus:
         return _WordCorpus(self.store, self.settings.namespace, self.engine.encoder, self.settings.templates)
 
-    async def candidates(self, images: Floats) -> Candidates:
+    async def candidates(self, images: Floats, whole: bool = True) -> Candidates:
         retrieved = await self.corpus.retrieve(images, self.settings.domains)
         if not any(retrieved):
             raise SettingsError(NO_CAPTIONS)

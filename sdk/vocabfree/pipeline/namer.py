@@ -63,11 +63,11 @@ class Namer:
         """A name for each vector. With `remember`, as if they had come one by one."""
         return await self.describe(await self.decide(images, await self.candidates(images), fingerprints, remember))
 
-    async def candidates(self, images: Floats) -> Candidates:
-        """The names that each vector might have, before memory."""
+    async def candidates(self, images: Floats, whole: bool = True) -> Candidates:
+        """The names that each vector might have, before memory and examples. Tiles of an image are not `whole`."""
         retrieved = await self.corpus.retrieve(images, self.settings.domains)
         if self.settings.bank:
-            return await in_thread("naming", self._candidates, images, await self.bank(), retrieved)
+            return await in_thread("naming", self._candidates, images, await self.bank(), retrieved, whole)
         if not any(retrieved):
             if not await domain_sizes(self.store, self.examples.partition):
                 raise SettingsError(NO_CAPTIONS)
@@ -133,7 +133,7 @@ class Namer:
         """For the views of one image, the whole first: the labels that examples give each with confidence."""
         if not any(await self.examples.nearest(views[:1], self.settings.domains, corrections=self.settings.memory)):
             return [[] for _ in views]
-        found = await self.candidates(views)
+        found = await self.candidates(views, whole=False)
         every = await self.matches(
             views, decided(found, choose(found, self.profile), self.profile), [None] * len(views)
         )
@@ -185,10 +185,12 @@ class Namer:
         meanings = [each for name in names if self.settings.bank for each in load_taxonomy().find(name)[:1]]
         return set(map(name_key, [*names, *(load_taxonomy().names[each] for each in meanings)]))
 
-    def _candidates(self, images: Floats, bank: Bank | Floats, retrieved: list[list[Retrieved]]) -> Candidates:
+    def _candidates(
+        self, images: Floats, bank: Bank | Floats, retrieved: list[list[Retrieved]], whole: bool = True
+    ) -> Candidates:
         """In place of the bank, `bank` may be the vectors of names for an image of nothing."""
         if isinstance(bank, Bank):
-            candidates = from_bank(images, bank, self.profile)
+            candidates = from_bank(images, bank, self.profile, whole)
         else:
             blank_logits = self.profile.scale * np.vecdot(bank, images[:, None]).max(axis=1)
             candidates = replace(Candidates.padding(len(images), 1, images.shape[1]), blank_logits=blank_logits)

@@ -112,7 +112,9 @@ class Task(ABC, Generic[S, K, R]):
         namer = await self._namer()
         await in_thread("texts", namer.engine.encoder.encode_texts, ["a photo"])
         if self._settings.bank:
-            await namer.bank()
+            bank = await namer.bank()
+            for branch in bank.taxonomy.branches:
+                await loaded(bank.branch, branch)
 
     async def aclose(self) -> None:
         """Let go of the store's files and connections. Everything is saved already, and later calls still work."""

@@ -24,14 +24,13 @@ from vocabfree.pipeline.results import Failure
 from vocabfree.results import Frozen
 from vocabfree.runtime.loops import result_of
 from vocabfree.runtime.workers import in_thread, submit
-from vocabfree.scoring.examples import NEAREST, Exemplar, label_shares
+from vocabfree.scoring.examples import NEAREST, Exemplar, known_inputs, known_log_odds, label_shares
 from vocabfree.stores.protocol import Record, check_writable, record_id
 from vocabfree.stores.revisions import revise
 
 Examples: TypeAlias = Iterable[Example] | Example | str | os.PathLike[str]
 
 _AT_ONCE = 32
-_MISLABELLED = 0.9  # the share of another label, from which an example looks mislabelled
 _CONFUSED = 1 / 3  # of two labels' examples, taken for each other, from which the labels cannot be told apart
 
 
@@ -151,13 +150,14 @@ async def _check(namer: Namer, ids: Sequence[str]) -> tuple[list[Doubt], list[tu
         images = np.stack([each.vector for each in own])
         found = await namer.examples.nearest(images, None, corrections=False)
         nearest = [[other for other in near if other.id != each.id] for each, near in zip(own, found, strict=True)]
-        for each, near, shares in zip(
-            own, nearest, label_shares(await namer.compare(images, nearest), namer.profile), strict=True
-        ):
+        compared = await namer.compare(images, nearest)
+        shares = label_shares(compared, namer.profile)
+        are_sure = known_log_odds(known_inputs(compared, shares), namer.profile) >= 0
+        for each, near, best, is_sure in zip(own, nearest, shares.argmax(axis=1).tolist(), are_sure, strict=True):
             checked[each.label] += 1
-            if (other := _mistaken_for(each, near, int(shares.argmax()), namer.profile.twin)) is not None:
+            if (other := _mistaken_for(each, near, best, namer.profile.twin)) is not None:
                 mistaken[min(each.label, other), max(each.label, other)] += 1
-                if shares.max() >= _MISLABELLED and _is_nearer(each, near, other):
+                if is_sure and _is_nearer(each, near, other):
                     mislabelled.append(Doubt(example=each.name, label=each.label, other=other))
     pairs = [
         pair

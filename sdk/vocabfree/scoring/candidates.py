@@ -30,6 +30,8 @@ class Column(NamedTuple):
     logit: float
     origin: Origin | None = None
     sibling: int | None = None  # the column whose concept and broader names it shares
+    parent: int | None = None  # or else the column that it is a kind of
+    scientific_name: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +42,15 @@ class Candidates:
     """
 
     names: Objects
-    concepts: Indices  # -1 for a name that the taxonomy lacks
+    concepts: Indices  # -1 for a name that is only taught, or of the long tail
     origins: Objects  # an `Origin` for a taught name, and None for the bank's
+    scientific_names: Objects  # None but for a species
     lineages: Indices  # (images, columns, depth): the column itself, then those of its broader names, then -1
     vectors: Floats  # (images, columns, dimensions)
     logits: Floats  # the log posterior, up to a constant for each image; -inf for a name that may not be the answer
     blank_logits: Floats  # (images,): the logit of the best name for an image of nothing
     evidence: Objects  # (images,): a tuple of `Evidence` for each
+    media: Objects  # (images,): how each was made, or None without the bank
 
     @classmethod
     def padding(cls, images: int, columns: int, dimensions: int, depth: int = 1) -> Self:
@@ -56,11 +60,13 @@ class Candidates:
             np.full((images, columns), "", object),
             np.full((images, columns), -1),
             np.full((images, columns), None),
+            np.full((images, columns), None),
             lineages,
             np.zeros((images, columns, dimensions), np.float32),
             np.full((images, columns), -np.inf, np.float32),
             np.full(images, -np.inf, np.float32),
             evidence_array([()] * images),
+            np.full(images, None),
         )
 
     def __len__(self) -> int:
@@ -78,18 +84,25 @@ class Candidates:
 
     def extended(self, columns: Sequence[Sequence[Column]]) -> Self:
         """With more columns for each image, after those that it has."""
+        if not any(columns):
+            return self
         (images, old, dimensions), depth = self.vectors.shape, self.lineages.shape[2]
         wider = self.padding(images, old + max(map(len, columns)), dimensions, depth)
-        for name in ("names", "concepts", "origins", "lineages", "vectors", "logits"):
+        for name in ("names", "concepts", "origins", "scientific_names", "lineages", "vectors", "logits"):
             getattr(wider, name)[:, :old] = getattr(self, name)
         for image, added in enumerate(columns):
             for place, column in enumerate(added, old):
                 at = image, place
-                wider.names[at], wider.vectors[at], wider.logits[at], wider.origins[at], _ = column
+                wider.names[at], wider.vectors[at], wider.logits[at], wider.origins[at], *_ = column
                 if column.sibling is not None:
                     wider.concepts[at] = self.concepts[image, column.sibling]
                     wider.lineages[*at, 1:] = self.lineages[image, column.sibling, 1:]
-        return replace(wider, blank_logits=self.blank_logits, evidence=self.evidence)
+                elif column.parent is not None:
+                    wider.scientific_names[at], wider.lineages[*at, 1:] = (
+                        column.scientific_name,
+                        self.lineages[image, column.parent, :-1],
+                    )
+        return replace(wider, blank_logits=self.blank_logits, evidence=self.evidence, media=self.media)
 
     def lineage(self, image: int, column: int) -> list[int]:
         return [each for each in self.lineages[image, column].tolist() if each >= 0]

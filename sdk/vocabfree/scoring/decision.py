@@ -11,12 +11,13 @@ from vocabfree.models.profile import Profile
 from vocabfree.results import Candidate, Naming, Recall
 from vocabfree.scoring.candidates import Candidates
 from vocabfree.settings import Granularity
-from vocabfree.taxonomy.concepts import load_taxonomy
+from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 NO_NAME = "unknown"
 CONFIDENT = 0.5
 
 _FINE_ODDS = 0.135  # of a narrower name against its parent, from which "fine" gives it
+_LAST_RESORT = 0.01
 _RIVALS = 5
 SUREST_GUESS = 0.99
 
@@ -34,7 +35,9 @@ def choose(candidates: Candidates, profile: Profile, granularity: Granularity = 
     columns = expected_credit(candidates, profile).argmax(axis=1)
     if granularity == "fine":
         columns = np.array([_narrowest(candidates, *pair) for pair in enumerate(columns)])
-    elif granularity != "auto":
+    elif granularity == "auto":
+        columns = refined(candidates, columns, profile)
+    else:
         at_level = allowed & (candidates.depths <= (granularity == "basic"))
         # A realm counts as a basic name only for its own share.
         masses = np.where((candidates.depths == 0) & (granularity == "basic"), candidates.shares, candidates.masses)
@@ -52,7 +55,40 @@ def expected_credit(candidates: Candidates, profile: Profile, boosts: Floats | i
     best = np.take_along_axis(chances, candidates.ranking[:, : cosines.shape[2]], axis=1)
     likeness = np.vecdot(np.exp((cosines - 1) / profile.likeness_width), best[:, None])
     credit = candidates.summed_upwards(chances, profile.parent_credit) + profile.likeness_weight * likeness
-    return np.where(np.isfinite(candidates.logits), credit, -1)
+    is_realm = (candidates.depths == 0) & (candidates.concepts >= 0)  # "texture" or "object" is a last resort
+    return np.where(np.isfinite(candidates.logits), np.where(is_realm, credit * _LAST_RESORT, credit), -1)
+
+
+def refined(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
+    """The names of highest credit, with a subject in place of a texture, and a species in place of its group."""
+    return _as_species(candidates, _as_subject(candidates, columns, profile), profile)
+
+
+def _as_subject(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
+    """Every thing has a texture. So one gives way to a basic name that, with its kinds, has `subject_odds` of its mass."""
+    taxonomy, each = load_taxonomy(), np.arange(len(columns))
+    is_known = (candidates.concepts >= 0) & np.isfinite(candidates.logits)
+    masses = np.where(is_known & taxonomy.is_subject[candidates.concepts], candidates.masses, 0)
+    is_texture = (is_known & taxonomy.is_texture[candidates.concepts] & ~candidates.origins.astype(bool))[each, columns]
+    wins = masses.max(axis=1) > profile.subject_odds * candidates.masses[each, columns]
+    return np.where(is_texture & wins, masses.argmax(axis=1), columns)
+
+
+def _as_species(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
+    """Every avocet is of some species, so a group gives way to one that has most of what its species have.
+
+    The group's own share stands for the species that are not listed, and counts `group_weight` against them.
+    """
+    each = np.arange(len(columns))
+    is_species = (candidates.lineages[..., 1:] == columns[:, None, None]).any(
+        axis=2
+    ) & candidates.scientific_names.astype(bool)
+    shares = candidates.shares * is_species
+    best, own = shares.argmax(axis=1), candidates.shares[each, columns]
+    rest = candidates.masses[each, columns] - shares[each, best] - (1 - profile.group_weight) * own
+    return np.where(
+        (shares[each, best] > rest.clip(0)) & ~candidates.origins[each, columns].astype(bool), best, columns
+    )
 
 
 def _narrowest(candidates: Candidates, image: int, column: int) -> int:
@@ -87,7 +123,7 @@ def decided(candidates: Candidates, columns: Indices, profile: Profile) -> Decis
 def mentioned(decisions: Decisions) -> set[str]:
     """The names that their descriptions may hold."""
     candidates, each = decisions.candidates, np.arange(len(decisions.columns))
-    columns = np.hstack([candidates.ranking[:, : _RIVALS + 1], candidates.lineages[each, decisions.columns]])
+    columns = np.hstack([candidates.ranking[:, : 2 * _RIVALS], candidates.lineages[each, decisions.columns]])
     return set(candidates.names[each[:, None], columns][columns >= 0])
 
 
@@ -96,21 +132,35 @@ def describe(decisions: Decisions, image: int, pins: Mapping[str, str]) -> Namin
     candidates, column, score = decisions.candidates, int(decisions.columns[image]), float(decisions.scores[image])
     if column < 0:
         return Naming(label=NO_NAME, score=0, confident=False, evidence=candidates.evidence[image])
-    names, concept = candidates.names[image], candidates.concepts[image, column]
-    label, *broader = dict.fromkeys(pins.get(name, name) for name in names[candidates.lineage(image, column)])
-    shares = {label: float(candidates.shares[image, column])}
-    for rival in candidates.ranking[image, : _RIVALS + 1].tolist():
-        if rival != column and candidates.logits[image, rival] > -np.inf:
-            name = pins.get(names[rival], names[rival])
-            shares[name] = shares.get(name, 0) + float(candidates.shares[image, rival])
-    ranked = sorted(shares, key=lambda name: (name != label, -shares[name]))[:_RIVALS]
+    names, lineage = candidates.names[image], candidates.lineage(image, column)
+    label, *broader = dict.fromkeys(pins.get(name, name) for name in names[lineage])
+    shares: dict[str, float] = {}
+    for rival in candidates.ranking[image, : 2 * _RIVALS].tolist():
+        name, share = pins.get(names[rival], names[rival]), float(candidates.shares[image, rival])
+        if share > 0 and name != label and name not in broader:
+            shares[name] = shares.get(name, 0) + share
+    rivals = _rivals(shares, score, float(candidates.masses[image, column]))
+    concept, taxonomy = int(candidates.concepts[image, column]), load_taxonomy()
     return Naming(
         label=label,
         score=score,
         confident=score >= CONFIDENT,
-        candidates=tuple(Candidate(label=name, score=min(shares[name], 1)) for name in ranked),
+        candidates=(Candidate(label=label, score=score), *rivals),
         broader=tuple(broader),
         evidence=candidates.evidence[image],
         memory="pinned" if label != names[column] else decisions.recalls[image],
-        concept=load_taxonomy().id_of(concept) if concept >= 0 else None,
+        concept=taxonomy.id_of(concept)
+        if concept >= 0
+        else f"{names[lineage[-1]]}/{name_key(names[column])}"
+        if broader
+        else None,
+        scientific_name=candidates.scientific_names[image, column],
+        medium=candidates.media[image],
     )
+
+
+def _rivals(shares: Mapping[str, float], score: float, mass: float) -> list[Candidate]:
+    """On the label's scale: each keeps its odds against the label, but has no more than it, or than it leaves."""
+    best = sorted(shares, key=shares.__getitem__, reverse=True)[: _RIVALS - 1]
+    factor = min(score / max(mass, 1e-9), (1 - score) / max(sum(shares.values()), 1e-9))
+    return [Candidate(label=name, score=min(shares[name] * factor, score)) for name in best]

@@ -11,7 +11,7 @@ from vocabfree.images.fingerprint import are_copies
 from vocabfree.models.profile import Profile
 from vocabfree.runtime.products import inner_products
 from vocabfree.scoring.candidates import Candidates, Origin
-from vocabfree.scoring.decision import Decisions, choose, decided, expected_credit
+from vocabfree.scoring.decision import Decisions, choose, decided, expected_credit, refined
 from vocabfree.settings import Granularity
 
 NEIGHBOURS = 16
@@ -63,7 +63,7 @@ def recall(
     heard = list(stored) if images is None else _with_earlier(stored, images, own, profile.unlike)
     heard = [_still_valid(near, candidates, image, unaided[image]) for image, near in enumerate(heard)]
     boosts = np.log1p(_votes(candidates, heard, profile))
-    columns = _overruling(expected_credit(candidates, profile, boosts), unaided, profile)
+    columns = _overruling(candidates, boosts, unaided, profile)
     final, to_remember = dict[int, Memory](), {}  # `final` has what each of `own` came to be, by its identity
     for image, near in enumerate(heard):
         settled = [(cosine, final.get(id(each), each)) for cosine, each in near]
@@ -94,10 +94,12 @@ def _as_its_original(
     return theirs if theirs is not None and np.isfinite(candidates.logits[image, theirs]) else column
 
 
-def _overruling(credit: Floats, unaided: Indices, profile: Profile) -> Indices:
+def _overruling(candidates: Candidates, boosts: Floats, unaided: Indices, profile: Profile) -> Indices:
     """Memory changes a name only for a clearly better one, or labels would hang on the order of the images."""
-    credit[np.arange(len(unaided)), unaided] *= 1 + profile.memory_margin
-    return np.where(unaided >= 0, credit.argmax(axis=1), -1)
+    credit, each = expected_credit(candidates, profile, boosts), np.arange(len(unaided))
+    credit[each, expected_credit(candidates, profile).argmax(axis=1)] *= 1 + profile.memory_margin
+    columns = refined(candidates.with_logits(candidates.logits + boosts), credit.argmax(axis=1), profile)
+    return np.where(unaided >= 0, columns, -1)
 
 
 def memory_of(candidates: Candidates, image: int, column: int, fingerprint: str | None) -> Memory:

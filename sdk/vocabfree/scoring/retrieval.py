@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +11,14 @@ from vocabfree.arrays import Floats, Indices, softmax, top_indices
 from vocabfree.models.profile import Profile
 from vocabfree.results import Evidence
 from vocabfree.scoring.candidates import Candidates, Column, Origin, evidence_array
-from vocabfree.taxonomy.bank import Bank, priors
-from vocabfree.taxonomy.concepts import Taxonomy
+from vocabfree.scoring.subject import IS_DEPICTION, media_chances, without_medium
+from vocabfree.scoring.tail import Leaf, search_tail
+from vocabfree.taxonomy.bank import Bank, depiction_priors, priors
+from vocabfree.taxonomy.concepts import MEDIA, Taxonomy
 
 _CONCEPTS = 32
 _EVIDENCE = 5
+_NEGLIGIBLE = 0.01
 
 # How far users' words are preferred, as log priors beside the bank's 0 for an everyday name.
 _LABEL_PRIOR = 3.0
@@ -37,27 +41,77 @@ class Retrieved(NamedTuple):
     domain_size: int
 
 
-def from_bank(images: Floats, bank: Bank, profile: Profile) -> Candidates:
-    """The best concepts for each of (images, dimensions), with their broader ones. logit = scale * cosine + prior."""
-    taxonomy, row_priors, each = bank.taxonomy, priors(bank, profile), np.arange(len(images))[:, None]
+def from_bank(images: Floats, bank: Bank, profile: Profile, whole: bool) -> Candidates:
+    """The best concepts for each of (images, dimensions), with their broader ones. logit = scale * cosine + prior.
+
+    `whole` images, unlike tiles, are named after their subject whatever their medium, and from the long tail too.
+    """
+    taxonomy, each = bank.taxonomy, np.arange(len(images))[:, None]
+    media = media_chances(images, bank, profile)
+    depicted = (media * IS_DEPICTION).sum(axis=1, keepdims=True) * whole
+    images = without_medium(images, media, bank) if whole else images
+    row_priors, depicted_priors = priors(bank, profile), depiction_priors(bank, profile)
     rough = bank.vectors.products(images)
     rough *= profile.scale
     rough += row_priors
-    concepts = _distinct(taxonomy.lineages[bank.owners[top_indices(rough, _CONCEPTS)]].reshape(len(images), -1))
+    for image in np.flatnonzero(depicted > _NEGLIGIBLE):
+        rough[image] += depicted[image] * depicted_priors
+    best = top_indices(rough, _CONCEPTS)
+    leaves = search_tail(images, rough, best, bank, profile) if whole else [[] for _ in images]
+    concepts = _with_broader(bank.owners[best], leaves, taxonomy)
     is_real, views = concepts >= 0, bank.rows[concepts]
     rows = np.take_along_axis(views, rough[each[..., None], views].argmax(axis=2, keepdims=True), axis=2)[..., 0]
     vectors = bank.vectors[rows]
     cosines = np.vecdot(vectors, images[:, None])
-    logits = np.where(is_real, profile.scale * cosines + row_priors[rows], np.float32(-np.inf))
+    logits = profile.scale * cosines + row_priors[rows] + depicted * depicted_priors[rows]
+    logits, names = np.where(is_real, logits, np.float32(-np.inf)), np.where(is_real, taxonomy.names[concepts], "")
     blanks = profile.scale * np.vecdot(bank.vectors[bank.blanks], images[:, None]) + row_priors[bank.blanks]
-    names, best = np.where(is_real, taxonomy.names[concepts], ""), top_indices(logits, _EVIDENCE)
-    evidence = [
-        tuple(Evidence(text=text, similarity=cosine) for text, cosine in zip(*pair, strict=True) if text)
-        for pair in zip(names[each, best].tolist(), cosines[each, best].tolist(), strict=True)
+    nearest = top_indices(logits, _EVIDENCE)
+    evidence = list(map(_evidence, names[each, nearest].tolist(), cosines[each, nearest].tolist(), leaves))
+    found = Candidates(
+        names,
+        concepts,
+        np.full(concepts.shape, None),
+        np.where(is_real, taxonomy.scientific_names[concepts], None),
+        _lineages(concepts, taxonomy),
+        vectors,
+        logits,
+        blanks.max(axis=1, initial=-np.inf),
+        evidence_array(evidence),
+        np.array(list(MEDIA), object)[media.argmax(axis=1)],
+    )
+    penalties = (depicted[:, 0] * profile.depicted_kind_prior).tolist()
+    return found.extended(list(map(partial(_leaf_columns, profile.scale), leaves, concepts.tolist(), penalties)))
+
+
+def _with_broader(best: Indices, leaves: Sequence[Sequence[Leaf]], taxonomy: Taxonomy) -> Indices:
+    """(images, columns): the best concepts, the parents of the leaves, and all their broader ones."""
+    most = max(map(len, leaves))
+    parents = [
+        [leaf.parent for leaf in own] + [first] * (most - len(own))
+        for own, first in zip(leaves, best[:, 0], strict=True)
     ]
-    origins, lineages = np.full(concepts.shape, None), _lineages(concepts, taxonomy)
-    blank_logits = blanks.max(axis=1, initial=-np.inf)
-    return Candidates(names, concepts, origins, lineages, vectors, logits, blank_logits, evidence_array(evidence))
+    return _distinct(taxonomy.lineages[np.hstack([best, np.array(parents, np.intp)])].reshape(len(best), -1))
+
+
+def _evidence(names: list[str], cosines: list[float], leaves: Sequence[Leaf]) -> tuple[Evidence, ...]:
+    pairs = sorted(
+        [*zip(cosines, names, strict=True), *((leaf.cosine, leaf.name) for leaf in leaves[:1])], reverse=True
+    )
+    return tuple(Evidence(text=name, similarity=cosine) for cosine, name in pairs[:_EVIDENCE] if name)
+
+
+def _leaf_columns(scale: float, leaves: Sequence[Leaf], concepts: list[int], penalty: float) -> list[Column]:
+    return [
+        Column(
+            leaf.name,
+            leaf.vector,
+            scale * leaf.cosine + leaf.prior + penalty,
+            parent=concepts.index(leaf.parent),
+            scientific_name=leaf.scientific_name,
+        )
+        for leaf in leaves
+    ]
 
 
 def _distinct(numbers: Indices) -> Indices:
@@ -88,6 +142,7 @@ def with_captions(
         places = {concept: place for place, concept in enumerate(candidates.concepts[image].tolist())}
         for column in _taught(images[image], captions, scale):
             meanings = [places[each] for each in taxonomy.find(column.name) if each in places] if places else []
+            meanings += np.flatnonzero((candidates.concepts[image] < 0) & (names[image] == column.name)).tolist()
             place = max(meanings, key=lambda meaning: logits[image, meaning], default=None)
             if place is None or origins[image, place]:  # a new name, or a synonym of one that is taught already
                 added[image].append(column._replace(sibling=place))

@@ -72,7 +72,7 @@ class DefaultMethod:
         standing, taught, labels = await self.standing(), await self.namer.taught(views), self.settings.labels
         if labels and not any(taught):
             return Vocabulary(standing, [])
-        found = await self.namer.candidates(views)
+        found = await self.namer.candidates(views, whole=False)
         vocabulary = Vocabulary(standing, [])
         if not labels:
             vocabulary = await in_thread("segmenting", vocabulary_of, standing, found, self.namer.excluded)

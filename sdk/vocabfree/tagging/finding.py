@@ -13,6 +13,7 @@ from vocabfree.pipeline.namer import Namer
 from vocabfree.runtime.process import once_per_process
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.scoring.decision import Decisions
+from vocabfree.scoring.subject import unless_printed
 from vocabfree.tagging.ratios import RatioScorer
 from vocabfree.tagging.results import PRESENT, Tag, Tagging
 from vocabfree.taxonomy.bank import load_bank
@@ -50,7 +51,7 @@ class Found(NamedTuple):
 
 async def find_tags(namer: Namer, vectors: ImageVectors, grids: Sequence[int]) -> Tagging:
     settings, finder = namer.settings, await loaded(load_finder, namer.engine.encoder, namer.profile)
-    decisions, _ = await namer.recall(vectors.pooled, await namer.candidates(vectors.pooled))
+    decisions, _ = await namer.recall(vectors.pooled, await namer.candidates(vectors.pooled, whole=False))
     found = await in_thread("tagging", finder.find, vectors, grids, list(_proposals(decisions)), settings.bank)
     nothing = np.zeros(vectors.pooled.shape[1], np.float32)  # an example's label may be a code, with no vector
     found += [Found((label,), logit, nothing) for label, logit in (await taught_logits(namer, vectors)).items()]
@@ -89,6 +90,7 @@ class Finder:
 
     def __init__(self, encoder: Encoder, profile: Profile) -> None:
         self._bank = bank = load_bank(encoder)
+        self._profile = profile
         self._taxonomy = taxonomy = bank.taxonomy
         real = (each for each in taxonomy.everyday if taxonomy.realm(each) != NO_SUBJECT)
         self._families = list(dict.fromkeys(map(self._family, real)))
@@ -128,7 +130,12 @@ class Finder:
             chain = self._chain(proposal.name, proposal.concept)
             named = earlier if proposal.name in earlier.chain else Found(chain, logit, proposal.vector)
             found[key] = named._replace(logit=max(logit, earlier.logit))
-        return [each for each in found.values() if each.chain[-1] != NO_SUBJECT]
+        if not (real := [each for each in found.values() if each.chain[-1] != NO_SUBJECT]):
+            return []
+        chains, odds, names = zip(*real, strict=True)
+        realms = [chain[-1] for chain in chains]
+        lowered = unless_printed(np.array(odds), np.array(names), realms, vectors.pooled[0], self._bank, self._profile)
+        return list(map(Found, chains, lowered, names))
 
     def _family(self, concept: int) -> int:
         return int(self._taxonomy.chain(concept)[-2:][0])

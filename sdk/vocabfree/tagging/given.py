@@ -13,10 +13,12 @@ from vocabfree.labels import label_key
 from vocabfree.models.base import Encoder, ImageVectors
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.snippets import Scorer
+from vocabfree.scoring.subject import unless_printed
 from vocabfree.tagging.prepared import Method, Prepared
 from vocabfree.tagging.ratios import LabelScorer
 from vocabfree.tagging.relations import Relations
 from vocabfree.tagging.results import PRESENT, Tag, Tagging
+from vocabfree.taxonomy.bank import Bank, load_bank
 from vocabfree.taxonomy.concepts import load_taxonomy, name_key
 
 
@@ -26,6 +28,8 @@ class GivenLabels:
     prepared: Prepared
     relations: Relations
     scorer: Scorer
+    bank: Bank
+    profile: Profile
 
     def tag(
         self,
@@ -37,6 +41,8 @@ class GivenLabels:
     ) -> Tagging:
         """`taught` has the log odds that example photos give their labels."""
         logits = self.prepared.corrections.applied(vectors.pooled, self.scorer.score(vectors, grids))
+        realms = [broader[-1] if broader else "" for broader in self.relations.broader]
+        logits = unless_printed(logits, self.prepared.vectors, realms, vectors.pooled[0], self.bank, self.profile)
         if by_key := {label_key(label): logit for label, logit in taught.items()}:
             logits = np.maximum(logits, [by_key.get(label_key(label), -np.inf) for label in self.labels])
         return self.chosen(logits, merge, excluded)
@@ -87,6 +93,7 @@ def given_labels(
     if method == "rcnn":
         from vocabfree.papers.rcnn import RcnnScorer
 
-        return GivenLabels(labels, prepared, relations, RcnnScorer(encoder, profile, prepared.vectors, prepared.push))
-    scorer = LabelScorer(encoder, profile, prepared.vectors, prepared.push, relations.meanings, subclasses)
-    return GivenLabels(labels, prepared, relations, scorer)
+        scorer: Scorer = RcnnScorer(encoder, profile, prepared.vectors, prepared.push)
+    else:
+        scorer = LabelScorer(encoder, profile, prepared.vectors, prepared.push, relations.meanings, subclasses)
+    return GivenLabels(labels, prepared, relations, scorer, load_bank(encoder), profile)

@@ -13,6 +13,7 @@ from vocabfree.models.quantised import QuantisedIndex, QuantisedVectors
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
 from vocabfree.taxonomy.concepts import ensemble, load_taxonomy, name_key
+from vocabfree.taxonomy.tail import Branch
 from vocabfree.taxonomy.vectors import list_vectors, shipped_folder
 
 _TEXTURES, _AERIAL, _SCENES, _BLANKS = ("textures",), ("land_cover",), ("places", "activities"), ("no_subject",)
@@ -35,6 +36,8 @@ class Bank:
         self.owners: Indices = np.array([concept for rows in taxonomy.shards.values() for concept, _ in rows])
         self.blanks: Indices = np.flatnonzero(self.rows_in(_BLANKS))  # the rows for images of nothing
         self.rows = _rows_by_concept(self.owners, self.rows_in(_TEXTURES + _AERIAL))
+        self.media = list_vectors(encoder, "media", partial(taxonomy.ensembles, "media"))[:]  # (MEDIA, dimensions)
+        self.branch = once_per_process(partial(Branch, encoder, taxonomy))
 
     def rows_in(self, shards: Sequence[str]) -> Indices:
         """(rows,): 1 for the rows of these files, and 0 for the others."""
@@ -85,12 +88,22 @@ def priors(bank: Bank, profile: Profile) -> Floats:
     narrower = np.bincount(above[above >= 0], minlength=len(taxonomy))
     rarities = np.where(taxonomy.depths > 0, taxonomy.rarities, taxonomy.rarities.max())  # "animal" says little
     by_concept = profile.rarity_prior * rarities + profile.breadth_prior * np.log1p(narrower)
+    by_concept[taxonomy.proper_names] += profile.proper_name_prior * (1 + rarities[taxonomy.proper_names])
     by_field = (
         profile.texture_prior * bank.rows_in(_TEXTURES)
         + profile.aerial_prior * bank.rows_in(_AERIAL)
         + profile.scene_prior * bank.rows_in(_SCENES)
     )
     return np.asarray(by_concept[bank.owners] + by_field * (taxonomy.depths[bank.owners] > 0), np.float32)
+
+
+@lru_cache(maxsize=8)
+def depiction_priors(bank: Bank, profile: Profile) -> Floats:
+    """(rows,): what is added for a painting, a statue or the like. Its subject is wanted, and it shows no breed."""
+    taxonomy = bank.taxonomy
+    is_medium = np.isin(taxonomy.kinds, ("medium", "scene")) & ~np.isin(np.arange(len(taxonomy)), taxonomy.proper_names)
+    by_concept = np.where(is_medium, profile.medium_prior, profile.depicted_kind_prior * (taxonomy.depths > 1))
+    return np.asarray(by_concept[bank.owners], np.float32)
 
 
 def _rows_by_concept(owners: Indices, is_unusual: Indices) -> Indices:

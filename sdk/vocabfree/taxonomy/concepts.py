@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from vocabfree.arrays import Indices, Objects
+from vocabfree.arrays import Flags, Indices, Objects
 from vocabfree.runtime.process import cached_property, once_per_process
 
 Kind: TypeAlias = Literal["thing", "stuff", "part", "scene", "medium"]
@@ -20,6 +20,22 @@ DATA = Path(__file__).parent / "data"
 NO_SUBJECT = "no subject"  # the realm of blank and noise images
 
 REGION_TEMPLATES = ("a photo of a {}", "a photo of the {}", "there is a {} in the scene")
+# How a picture may be made, each with templates that are filled with all of the subjects. Model-written.
+MEDIA = {
+    "photo": ("a photo of a {}", "a close-up photo of a {}", "a snapshot of a {}"),
+    "painting": ("a painting of a {}", "an oil painting of a {}", "a watercolor painting of a {}"),
+    "drawing": ("a drawing of a {}", "a pencil sketch of a {}", "an illustration of a {}"),
+    "cartoon": ("a cartoon of a {}", "clip art of a {}"),
+    "statue": ("a statue of a {}", "a sculpture of a {}"),
+    "toy": ("a toy {}", "a plush toy {}"),
+    "document": (
+        "a page of printed text about a {}",
+        "a printed list with the word {}",
+        "a scanned document about a {}",
+    ),
+    "screenshot": ("a screenshot of a website about a {}", "a screenshot of an app with the word {}"),
+}
+_SUBJECTS = ("dog", "cat", "bird", "car", "house", "tree", "flower", "person", "boat", "chair", "fish", "mountain")
 _OWN_NAME_WEIGHT, _BARE_NAME_WEIGHT = 1.3, 0.7  # beside a synonym's 1, and beside all the templates' 1
 
 
@@ -62,6 +78,11 @@ class Taxonomy:
         self.rarities: Indices = np.array(table["rarities"])  # from 0, everyday, to 4, obscure
         self.kinds: Objects = np.array(KINDS, object)[table["kinds"]]
         self.parents: list[int] = table["parents"]  # -1 for a realm
+        self.proper_names: list[int] = table["proper_names"]  # of one place or one work
+        self.scientific_names: Objects = np.full(len(self.names), None)
+        for concept, name in table["scientific_names"]:
+            self.scientific_names[concept] = name
+        self.branches: dict[str, list[int]] = table["branches"]  # of the long tail, with the parents of their names
         self.regions = [RegionConcept(*each) for each in table["regions"]]
         # For each file of vectors, the concept and the template of each of its rows.
         self.shards: dict[str, list[tuple[int, str]]] = {
@@ -104,6 +125,8 @@ class Taxonomy:
 
     def ensembles(self, shard: str) -> list[Ensemble]:
         """One for each row of a file of vectors."""
+        if shard == "media":
+            return [{fill(template, name): 1 for template in each for name in _SUBJECTS} for each in MEDIA.values()]
         if shard == "regions":
             return [ensemble(phrase, REGION_TEMPLATES) for phrase in self.region_phrases]
         return [self._ensemble(*row) for row in self.shards[shard]]
@@ -117,15 +140,33 @@ class Taxonomy:
 
     @cached_property
     def lineages(self) -> Indices:
-        """(concepts, greatest depth + 1): each concept's chain, padded with -1."""
+        """(concepts, depth): each concept's chain, padded with -1, with room for a name of the long tail."""
         parents, columns = np.append(self.parents, -1), [np.arange(len(self))]
         while (above := parents[columns[-1]]).max() >= 0:
             columns.append(above)
-        return np.column_stack(columns)
+        return np.column_stack([*columns, above])
+
+    @cached_property
+    def by_id(self) -> dict[str, int]:
+        return {self.id_of(concept): concept for concept in range(len(self))}
+
+    @cached_property
+    def branch_parents(self) -> dict[str, Flags]:
+        """(concepts + 1,) for each branch: whether it has names under the concept. The last is for a padding of -1."""
+        return {branch: np.bincount(parents, minlength=len(self) + 1) > 0 for branch, parents in self.branches.items()}
 
     @cached_property
     def depths(self) -> Indices:
         return np.asarray((self.lineages >= 0).sum(axis=1) - 1)
+
+    @cached_property
+    def is_subject(self) -> Flags:
+        """(concepts,): the basic names of things."""
+        return np.asarray((self.depths == 1) & np.isin(self.kinds, ("thing", "part")))
+
+    @cached_property
+    def is_texture(self) -> Flags:
+        return np.asarray(self.names[self.lineages[np.arange(len(self)), self.depths]] == "texture")
 
     @cached_property
     def everyday(self) -> list[int]:
