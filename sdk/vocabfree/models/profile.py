@@ -42,7 +42,6 @@ class Profile(BaseModel):
     likeness_weight: PositiveFloat
     likeness_width: PositiveFloat
     group_weight: PositiveFloat
-    subject_odds: PositiveFloat
 
     # From evidence to the probability that the answer is right: see `scoring.decision.confidence`.
     mass_slope: float

@@ -61,16 +61,16 @@ def expected_credit(candidates: Candidates, profile: Profile, boosts: Floats | i
 
 def refined(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
     """The names of highest credit, with a subject in place of a texture, and a species in place of its group."""
-    return _as_species(candidates, _as_subject(candidates, columns, profile), profile)
+    return _as_species(candidates, _as_subject(candidates, columns), profile)
 
 
-def _as_subject(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
-    """Every thing has a texture. So one gives way to a basic name that, with its kinds, has `subject_odds` of its mass."""
+def _as_subject(candidates: Candidates, columns: Indices) -> Indices:
+    """Every thing has a texture. So one gives way to a basic name that, with its kinds, has more mass."""
     taxonomy, each = load_taxonomy(), np.arange(len(columns))
     is_known = (candidates.concepts >= 0) & np.isfinite(candidates.logits)
     masses = np.where(is_known & taxonomy.is_subject[candidates.concepts], candidates.masses, 0)
     is_texture = (is_known & taxonomy.is_texture[candidates.concepts] & ~candidates.origins.astype(bool))[each, columns]
-    wins = masses.max(axis=1) > profile.subject_odds * candidates.masses[each, columns]
+    wins = masses.max(axis=1) > candidates.masses[each, columns]
     return np.where(is_texture & wins, masses.argmax(axis=1), columns)
 
 

@@ -106,7 +106,7 @@ def _whitened_cosines(gram: Floats, means: Floats, overall: Floats, is_label: Fl
 def _log_excess(cosines: Floats, gram: Floats, same: Flags) -> Floats:
     """A label's own distances are pooled with one more, the mean of all the labels'."""
     others = same & ~np.eye(NEAREST, dtype=bool)
-    has_other = others.any(axis=2)
+    has_other: Flags = np.asarray(others.any(axis=2))
     distances = _log_distance(np.where(others, gram, -1).max(axis=2)) * has_other
     typical = distances.sum(axis=1, keepdims=True) / has_other.sum(axis=1, keepdims=True).clip(1)
     own = (np.vecdot(same, distances[:, None]) + typical) / (same.sum(axis=2) * has_other + 1)

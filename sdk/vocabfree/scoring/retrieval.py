@@ -72,7 +72,7 @@ def from_bank(images: Floats, bank: Bank, profile: Profile, whole: bool) -> Cand
         names,
         concepts,
         np.full(concepts.shape, None),
-        np.where(is_real, taxonomy.scientific_names[concepts], None),
+        np.where(is_real, taxonomy.scientific_names[concepts], np.array(None)),
         _lineages(concepts, taxonomy),
         vectors,
         logits,

@@ -94,7 +94,8 @@ def _match(image: Floats, label: str, chance: float, near: Sequence[Exemplar]) -
 
 def with_matches(decisions: Decisions, found: Sequence[Sequence[Match]], granularity: Granularity) -> Decisions:
     """The examples' labels take their chances, and the other names share the rest. The likelier answer wins."""
-    old, (columns, scores, recalls) = decisions.candidates, (each.copy() for each in decisions[1:])
+    old, columns, scores = decisions.candidates, decisions.columns.copy(), decisions.scores.copy()
+    recalls = list(decisions.recalls)
     rest = np.array([max(1 - sum(match.chance for match in own), 1e-9) for own in found])
     with np.errstate(divide="ignore"):
         logits = np.log(old.shares * rest[:, None])

@@ -101,7 +101,8 @@ def with_examples(
     vocabulary: Vocabulary, views: Candidates, taught: Sequence[Sequence[Match]], labels: Sequence[str] | None
 ) -> Vocabulary:
     """An example's label may be a code, so it borrows the appearance of the best name for the view that it fits."""
-    given, classes = {label_key(label): label for label in labels or ()}, {}
+    given = {label_key(label): label for label in labels or ()}
+    classes: dict[str, RegionClass] = {}
     for view, matches in enumerate(taught):
         best = views.ranking[view, 0]
         realm, appearances = views.names[view, views.lineage(view, best)[-1]], {"": views.vectors[view, best]}

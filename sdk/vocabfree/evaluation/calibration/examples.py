@@ -62,7 +62,8 @@ def lesson(
 
 def fit_examples(profile: Profile, sets: Sequence[tuple[Floats, Sequence[str]]], encoder: Encoder) -> Profile:
     def lessons(trial: Profile, every: Sequence[int], shots: Sequence[int] = _SHOTS) -> list[Lesson]:
-        made = (lesson(*each, *how, encoder, trial) for each in sets for how in product(shots, every, (False, True)))
+        ways = list(product(shots, every, (False, True)))
+        made = (lesson(images, labels, *way, encoder, trial) for images, labels in sets for way in ways)
         return [each for each in made if each is not None]
 
     def true_shares(trial: Profile, closed: list[Lesson]) -> Floats:
