@@ -113,7 +113,7 @@ def _as_memory(record: Record) -> Memory:
 def checked_name(name: str) -> str:
     if not isinstance(name, str) or not name_key(name) or NOT_TEXT.search(name):
         raise SettingsError(f"{name!r} cannot be a name: give some text.")
-    return name.strip()
+    return " ".join(name.split())
 
 
 def _slots(vector: Floats, size: int) -> list[str]:

@@ -41,7 +41,6 @@ class Profile(BaseModel):
     parent_credit: PositiveFloat
     likeness_weight: PositiveFloat
     likeness_width: PositiveFloat
-    group_weight: PositiveFloat
 
     # From evidence to the probability that the answer is right: see `scoring.decision.confidence`.
     mass_slope: float

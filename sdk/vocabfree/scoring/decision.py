@@ -17,6 +17,7 @@ NO_NAME = "unknown"
 CONFIDENT = 0.5
 
 _FINE_ODDS = 0.135  # of a narrower name against its parent, from which "fine" gives it
+_GROUP_WEIGHT = 0.15
 _LAST_RESORT = 0.01
 _RIVALS = 5
 SUREST_GUESS = 0.99
@@ -36,7 +37,7 @@ def choose(candidates: Candidates, profile: Profile, granularity: Granularity = 
     if granularity == "fine":
         columns = np.array([_narrowest(candidates, *pair) for pair in enumerate(columns)])
     elif granularity == "auto":
-        columns = refined(candidates, columns, profile)
+        columns = refined(candidates, columns)
     else:
         at_level = allowed & (candidates.depths <= (granularity == "basic"))
         # A realm counts as a basic name only for its own share.
@@ -59,9 +60,9 @@ def expected_credit(candidates: Candidates, profile: Profile, boosts: Floats | i
     return np.where(np.isfinite(candidates.logits), np.where(is_realm, credit * _LAST_RESORT, credit), -1)
 
 
-def refined(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
+def refined(candidates: Candidates, columns: Indices) -> Indices:
     """The names of highest credit, with a subject in place of a texture, and a species in place of its group."""
-    return _as_species(candidates, _as_subject(candidates, columns), profile)
+    return _as_species(candidates, _as_subject(candidates, columns))
 
 
 def _as_subject(candidates: Candidates, columns: Indices) -> Indices:
@@ -74,10 +75,10 @@ def _as_subject(candidates: Candidates, columns: Indices) -> Indices:
     return np.where(is_texture & wins, masses.argmax(axis=1), columns)
 
 
-def _as_species(candidates: Candidates, columns: Indices, profile: Profile) -> Indices:
+def _as_species(candidates: Candidates, columns: Indices) -> Indices:
     """Every avocet is of some species, so a group gives way to one that has most of what its species have.
 
-    The group's own share stands for the species that are not listed, and counts `group_weight` against them.
+    The group's own share stands for the species that are not listed, and counts `_GROUP_WEIGHT` against them.
     """
     each = np.arange(len(columns))
     is_species = (candidates.lineages[..., 1:] == columns[:, None, None]).any(
@@ -85,7 +86,7 @@ def _as_species(candidates: Candidates, columns: Indices, profile: Profile) -> I
     ) & candidates.scientific_names.astype(bool)
     shares = candidates.shares * is_species
     best, own = shares.argmax(axis=1), candidates.shares[each, columns]
-    rest = candidates.masses[each, columns] - shares[each, best] - (1 - profile.group_weight) * own
+    rest = candidates.masses[each, columns] - shares[each, best] - (1 - _GROUP_WEIGHT) * own
     return np.where(
         (shares[each, best] > rest.clip(0)) & ~candidates.origins[each, columns].astype(bool), best, columns
     )

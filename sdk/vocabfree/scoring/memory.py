@@ -98,7 +98,7 @@ def _overruling(candidates: Candidates, boosts: Floats, unaided: Indices, profil
     """Memory changes a name only for a clearly better one, or labels would hang on the order of the images."""
     credit, each = expected_credit(candidates, profile, boosts), np.arange(len(unaided))
     credit[each, expected_credit(candidates, profile).argmax(axis=1)] *= 1 + profile.memory_margin
-    columns = refined(candidates.with_logits(candidates.logits + boosts), credit.argmax(axis=1), profile)
+    columns = refined(candidates.with_logits(candidates.logits + boosts), credit.argmax(axis=1))
     return np.where(unaided >= 0, columns, -1)
 
 

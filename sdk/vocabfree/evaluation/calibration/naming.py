@@ -1,13 +1,14 @@
 """Fitting the numbers that name whole images."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
-from vocabfree.arrays import Floats
+from vocabfree.arrays import Floats, Pixels
 from vocabfree.classification.classifier import Classifier
 from vocabfree.classification.collection import Member, name_collection
 from vocabfree.evaluation.calibration.examples import fit_examples, judge_examples
@@ -36,7 +37,6 @@ _NAME_STEPS = {
     "medium_lead": 0.4,
     "medium_prior": 1,
     "depicted_kind_prior": 0.7,
-    "group_weight": 0.2,
     "temperature": 0.25,
     "parent_credit": 0.15,
     "likeness_weight": 1.5,
@@ -46,7 +46,11 @@ _MEMORY_STEPS = {"unlike": 0.04, "alike": 0.04, "memory_weight": 120, "memory_ma
 _SCORE = ("mass_slope", "mass_bias", "clarity_slope", "half_clear")
 _NEARLY_THE_SAME = 0.8  # a Sentence-BERT cosine
 _NAME_QUANTILES, _TWIN_QUANTILE = (0.48, 0.965), 0.95
+_TOLERATED_LOSS = 0.4  # in points of semantic IoU
+_EMPTY_SHARE = 0.05
 _AT_ONCE = 64
+
+Answers = tuple[list[str], Floats, Floats]
 
 
 class Sample(NamedTuple):
@@ -69,39 +73,49 @@ class NamingSamples(Samples):
         return [Sample(member, image.label) for member, image in zip(members, images, strict=True)]
 
     async def fit(self, profile: Profile, sets: list[list[Sample]], on_step: OnStep) -> Profile:
-        async def alone(profile: Profile) -> float:
-            return fmean([self._quality((await self._answers(profile, each))[0], each) for each in sets])
-
-        async def in_turn(profile: Profile) -> float:
-            namer = await self._namer(profile)
-            named = [await name_in_turn(namer, [sample.image for sample in each]) for each in sets]
-            return fmean(
-                self._quality([n.label for n in namings], each) for namings, each in zip(named, sets, strict=True)
-            )
-
-        async def together(profile: Profile) -> float:
-            namer = await self._namer(profile)
-            named = [
-                await name_collection(await with_empty_memory(namer), await _members(namer, each)) for each in sets
-            ]
-            return fmean(
-                self._quality([n.label for n in namings], each) for namings, each in zip(named, sets, strict=True)
-            )
-
         profile = changed(profile, _name_cosines(await (await self._namer(profile)).bank()) | _twin_cosine(sets))
-        profile = await search(profile, _NAME_STEPS, alone, on_step)
-        profile = await search(profile, _MEMORY_STEPS, in_turn, on_step)
-        profile = await search(profile, {"collection_weight": 25}, together, on_step)
-        labels, masses, clarities = zip(*[await self._answers(profile, each) for each in sets], strict=True)
-        right = [
-            self._is_right(*pair)
-            for names, each in zip(labels, sets, strict=True)
-            for pair in zip(names, each, strict=True)
-        ]
-        inputs = np.concatenate(masses), np.concatenate(clarities)
-        profile = most_likely(profile, _SCORE, lambda trial: confidence(*inputs, trial), right)
+        profile = await search(profile, _NAME_STEPS, partial(self._alone, sets), on_step)
+        answers = [await self._answers(profile, each) for each in sets]
+        unaided = [self._metrics(labels, each) for (labels, _, _), each in zip(answers, sets, strict=True)]
+        profile = await search(profile, _MEMORY_STEPS, partial(self._in_turn, sets, unaided), on_step)
+        profile = await search(profile, {"collection_weight": 25}, partial(self._together, sets), on_step)
+        profile = await self._fit_score(profile, sets, answers)
         on_step("Fitting the numbers for examples")
         return fit_examples(profile, list(map(_arrays, sets)), (await self._namer(profile)).engine.encoder)
+
+    async def _alone(self, sets: list[list[Sample]], profile: Profile) -> float:
+        return _quality([self._metrics((await self._answers(profile, each))[0], each) for each in sets], sets)
+
+    async def _in_turn(self, sets: list[list[Sample]], unaided: list[dict[str, float]], profile: Profile) -> float:
+        """Memory must not cost right answers, so the most that any set loses by it is taken off."""
+        namer = await self._namer(profile)
+        named = [await name_in_turn(namer, [sample.image for sample in each]) for each in sets]
+        metrics = [self._metrics([n.label for n in namings], each) for namings, each in zip(named, sets, strict=True)]
+        losses = [old["semantic_iou"] - new["semantic_iou"] for old, new in zip(unaided, metrics, strict=True)]
+        return _quality(metrics, sets) - max(max(losses) - _TOLERATED_LOSS, 0)
+
+    async def _together(self, sets: list[list[Sample]], profile: Profile) -> float:
+        namer, metrics = await self._namer(profile), []
+        for each in sets:
+            namings = await name_collection(await with_empty_memory(namer), await _members(namer, each))
+            metrics.append(self._metrics([naming.label for naming in namings], each))
+        return _quality(metrics, sets)
+
+    async def _fit_score(self, profile: Profile, sets: list[list[Sample]], answers: list[Answers]) -> Profile:
+        """Labelled folders hold no empty pictures, so some are added, for which every name is wrong."""
+        right = [
+            self._is_right(*pair)
+            for (labels, _, _), each in zip(answers, sets, strict=True)
+            for pair in zip(labels, each, strict=True)
+        ]
+        namer = await self._namer(profile)
+        empty = await namer.candidates(
+            await namer.engine.encode_views(_empty_views(namer.engine.encoder.checkpoint.preprocessing.size))
+        )
+        inputs = np.hstack([each[1:] for each in answers] + [confidence_inputs(empty, choose(empty, profile))])
+        weights = [1.0] * len(right) + [_EMPTY_SHARE * len(right) / len(empty)] * len(empty)
+        truth = right + [False] * len(empty)
+        return most_likely(profile, _SCORE, lambda trial: confidence(inputs[0], inputs[1], trial), truth, weights)
 
     async def judge(self, profile: Profile, samples: list[Sample]) -> dict[str, float]:
         namings = await name_in_turn(await self._namer(profile), [sample.image for sample in samples])
@@ -113,7 +127,7 @@ class NamingSamples(Samples):
     async def _namer(self, profile: Profile) -> Namer:
         return replace(await Classifier.open(**self.options)._namer(), profile=profile)
 
-    async def _answers(self, profile: Profile, samples: list[Sample]) -> tuple[list[str], Floats, Floats]:
+    async def _answers(self, profile: Profile, samples: list[Sample]) -> Answers:
         """With no memory: the labels, and the two inputs of their confidence."""
         namer, labels, inputs = await self._namer(profile), [], []
         for start in range(0, len(samples), _AT_ONCE):
@@ -130,9 +144,6 @@ class NamingSamples(Samples):
             metrics.add(predicted=label, truth=sample.label)
         return metrics.result().model_dump(exclude={"images"})
 
-    def _quality(self, labels: list[str], samples: list[Sample]) -> float:
-        return fmean(self._metrics(labels, samples).values())
-
     def _is_right(self, label: str, sample: Sample) -> bool:
         """The true name, a synonym, a broader or narrower name, or nearly the same words."""
         taxonomy, said, meant = load_taxonomy(), set(name_key(label).split()), set(name_key(sample.label).split())
@@ -143,6 +154,22 @@ class NamingSamples(Samples):
             or said >= meant
             or self._similarity([plain(label)], [plain(sample.label)])[0, 0] > _NEARLY_THE_SAME
         )
+
+
+def _quality(metrics: list[dict[str, float]], sets: list[list[Sample]]) -> float:
+    """A set counts by the root of its number of classes, so a narrow field cannot gain at the cost of a broad one."""
+    weights = [len({sample.label for sample in each}) ** 0.5 for each in sets]
+    return fmean([fmean(each.values()) for each in metrics], weights)
+
+
+def _empty_views(size: tuple[int, int]) -> list[Pixels]:
+    """Plain colours, under more and more noise."""
+    random = np.random.default_rng(0)
+    return [
+        random.normal(colour, noise, (*size, 3)).clip(0, 255).astype(np.uint8)
+        for noise in (0, 10, 80)
+        for colour in (0, 128, 255, *random.integers(256, size=(3, 3)))
+    ]
 
 
 def _arrays(samples: list[Sample]) -> tuple[Floats, list[str]]:
