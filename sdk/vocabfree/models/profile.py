@@ -82,6 +82,7 @@ class Profile(BaseModel):
     tag_slope: float
     even_evidence: float
     chance_evidence: float
+    unasked_prior: float  # a name that nobody asked about is less likely than a given label
     rcnn_slope: float
     rcnn_even_score: float
 

@@ -24,7 +24,6 @@ _DEPTHS = {"coarse": 0, "basic": 1}
 _SURE_OF_A_SNIPPET, _TAUGHT_SHARE = 0.75, 0.1
 
 # In log odds.
-_UNASKED = -3.7  # a name that nobody asked about is less likely than a given label
 _BACKDROP = -2.0  # for all but things: they show in most photos, and would crowd the things out
 _BACKDROP_THINGS = ("building", "clothing")
 _BREADTH = 0.3  # for each e-fold of a family's names: people have many words for what they often see
@@ -100,7 +99,7 @@ class Finder:
         self._scorer = RatioScorer(encoder, profile, [*mixtures, background], bank.of)
         sizes = Counter(map(self._family, range(len(taxonomy))))
         self._priors = np.array([self._prior(each) + _BREADTH * np.log(sizes[each]) for each in self._families])
-        self._things = np.flatnonzero([self._prior(each) == _UNASKED for each in self._families])
+        self._things = np.flatnonzero([self._prior(each) == profile.unasked_prior for each in self._families])
 
     def find(
         self, vectors: ImageVectors, grids: Sequence[int], proposals: Sequence[Proposal], bank: bool
@@ -146,7 +145,7 @@ class Finder:
     def _prior(self, concept: int) -> float:
         realm = self._taxonomy.chain(concept)[-1]
         is_thing = self._taxonomy.kinds[realm] == "thing" and self._taxonomy.names[realm] not in _BACKDROP_THINGS
-        return _UNASKED if concept < 0 or is_thing else _UNASKED + _BACKDROP
+        return self._profile.unasked_prior + (0 if concept < 0 or is_thing else _BACKDROP)
 
 
 load_finder = once_per_process(Finder)

@@ -1,6 +1,7 @@
-"""Fitting the numbers that tag images with given labels."""
+"""Fitting the numbers that tag images."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -10,18 +11,21 @@ import numpy as np
 from vocabfree.arrays import Flags, Floats, sigmoid
 from vocabfree.evaluation.calibration.search import OnStep, Samples, calibration_error, most_likely, search
 from vocabfree.evaluation.datasets import TaggedImage, TaggingSet, read_tagging
-from vocabfree.evaluation.tagging import TaggingMetrics
+from vocabfree.evaluation.tagging import FoundTagMetrics, TaggingMetrics
 from vocabfree.models.base import ImageVectors
 from vocabfree.models.profile import Profile
+from vocabfree.tagging.finding import find_tags
 from vocabfree.tagging.given import GivenLabels
 from vocabfree.tagging.prepared import Method
 from vocabfree.tagging.settings import prepare_labels
 from vocabfree.tagging.tagger import Tagger
 
-_STEPS = {"patch_scale": 8, "kind_weight": 0.07, "pooled_weight": 0.08, "spread_weight": 0.1}
+# Not `kind_weight`: it serves broad labels such as "animal", and folders without any would drive it to nothing.
+_STEPS = {"patch_scale": 8, "pooled_weight": 0.08, "spread_weight": 0.1}
 _MOST_IMAGES = 300  # of a folder: each keeps its patches in memory
 _WITH_GRIDS = 3  # every third image also keeps its snippets, which show how much of the best one is chance
 _ONE_PASS, _GRIDS = (1,), (1, 2, 3)
+_LEAST_PRECISION = 84  # of tags that are found with no labels given, in percent
 
 
 class Sample(NamedTuple):
@@ -79,6 +83,7 @@ class TaggingSamples(Samples):
             )
 
         profile = await search(profile, {"even_evidence": 0.06, "chance_evidence": 0.1}, f1, on_step)
+        profile = await search(profile, {"unasked_prior": 0.3}, partial(self._found, sets), on_step)
         scores, _, truth = await self._evidence(raw, sets, "rcnn")
         return most_likely(
             profile,
@@ -96,6 +101,16 @@ class TaggingSamples(Samples):
             scores.append(list(result.scores.values()))
         error = calibration_error(scores, list(map(_truth, samples)))
         return metrics.result().model_dump(include={"map", "f1"}) | {"calibration_error": error}
+
+    async def _found(self, sets: list[list[Sample]], profile: Profile) -> float:
+        """With no labels given: the recall, less a steep cost for too low a precision."""
+        namer, scores = replace(await Tagger.open(**self.options)._namer(), profile=profile), []
+        for samples in sets:
+            metrics = FoundTagMetrics(samples[0].classes)
+            for sample in (each for each in samples if len(each.vectors.pooled) > 1):
+                metrics.add(tags=(await find_tags(namer, sample.vectors, _GRIDS)).tags, truth=sample.image.tags)
+            scores.append(metrics.result())
+        return fmean(each.recall_at_10 - 3 * max(_LEAST_PRECISION - each.precision, 0) for each in scores)
 
     async def _labels(self, profile: Profile, samples: list[Sample], method: Method) -> GivenLabels:
         tagger = Tagger.open(labels=samples[0].classes, method=method, **self.options)
