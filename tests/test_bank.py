@@ -11,6 +11,7 @@ from vocabfree.models.load import load_encoder
 from vocabfree.settings import DEFAULT_MODEL
 from vocabfree.taxonomy.bank import load_bank
 from vocabfree.taxonomy.concepts import DATA, KINDS, Taxonomy, fill, load_taxonomy
+from vocabfree.taxonomy.tail import branch_ensembles
 from vocabfree.taxonomy.vectors import file_stem
 
 
@@ -66,7 +67,8 @@ def test_kinds():
 
 def test_the_shipped_vectors_match_their_prompts():
     taxonomy = load_taxonomy()
-    stems = {file_stem(shard, taxonomy.ensembles(shard)) for shard in (*taxonomy.shards, "regions")}
+    stems = {file_stem(shard, taxonomy.ensembles(shard)) for shard in (*taxonomy.shards, "regions", "media")}
+    stems |= {file_stem(f"tail_{branch}", branch_ensembles(branch)) for branch in taxonomy.branches}
     assert {path.stem for path in (DATA / DEFAULT.identity).iterdir()} == stems, "run bank/build.py"
 
 

@@ -169,7 +169,7 @@ async def test_a_copy_has_everything_and_resumes(tmp_path):
         await source.add_captions([BIKE])
         await source.memory.correct(CAT, "Chelsea")
     target = f"qdrant+file://{tmp_path}/b"
-    assert [(await copy_store(tmp_path / "a", target)).records for _ in range(2)] == [2, 0]
+    assert [(await copy_store(tmp_path / "a", target)).records for _ in range(2)] == [3, 0]  # with its name
     async with Classifier.open(store=target, namespace="shop") as copy:
         assert [each.label async for each in copy.stream([MOTORCYCLE, CAT])] == [BIKE.label, "Chelsea"]
 

@@ -40,7 +40,8 @@ def test_an_unclear_image_is_not_confident_whatever_its_shares():
 def test_pins_merge_candidates():
     naming = answer(pool(beagle=3, basset=2), pins={"beagle": "hound", "basset": "hound"})
     assert (naming.label, naming.memory) == ("hound", "pinned")
-    assert naming.candidates[0].score > 0.99
+    assert not {"beagle", "basset"} & {each.label for each in naming.candidates}
+    assert [each.label for each in naming.candidates].count("hound") == 1
 
 
 def test_merged_rivals_are_still_best_first():

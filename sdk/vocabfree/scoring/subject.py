@@ -9,8 +9,8 @@ from vocabfree.models.profile import Profile
 from vocabfree.taxonomy.bank import Bank
 from vocabfree.taxonomy.concepts import MEDIA
 
-# In units of the profile's `medium_lead`. Photos often resemble a model, clip art or a page, and seldom a painting.
-_LEADS = np.array([{"photo": 0, "painting": 1, "drawing": 1}.get(name, 2.3) for name in MEDIA])
+# In units of the profile's `medium_lead`. Photos often resemble a model or clip art, and seldom a painting or a page.
+_LEADS = np.array([0 if name == "photo" else 2.3 if name in ("cartoon", "statue", "toy") else 1 for name in MEDIA])
 IS_TEXT = np.isin(list(MEDIA), ("document", "screenshot"))
 IS_DEPICTION = ~IS_TEXT & (_LEADS > 0)
 _TEMPERATURE, _NEGLIGIBLE = 0.5, 0.01

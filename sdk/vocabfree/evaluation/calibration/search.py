@@ -47,7 +47,11 @@ def changed(profile: Profile, values: Mapping[str, float]) -> Profile:
 
 
 async def search(
-    profile: Profile, steps: Mapping[str, float], measure: Callable[[Profile], Awaitable[float]], on_step: OnStep
+    profile: Profile,
+    steps: Mapping[str, float],
+    measure: Callable[[Profile], Awaitable[float]],
+    on_step: OnStep,
+    least_gain: float = _LEAST_GAIN,
 ) -> Profile:
     """Coordinate ascent: each number moves by its step for as long as that raises `measure`."""
     best, since_gain = await measure(profile), 0
@@ -55,7 +59,7 @@ async def search(
         on_step(f"Fitting {name}")
         start = profile
         for step in (steps[name], -steps[name]):
-            while (trial := _moved(profile, name, step)) and (score := await measure(trial)) > best + _LEAST_GAIN:
+            while (trial := _moved(profile, name, step)) and (score := await measure(trial)) > best + least_gain:
                 profile, best = trial, score
             if profile is not start:
                 break

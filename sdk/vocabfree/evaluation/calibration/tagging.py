@@ -22,6 +22,7 @@ from vocabfree.tagging.tagger import Tagger
 
 # Not `kind_weight`: it serves broad labels such as "animal", and folders without any would drive it to nothing.
 _STEPS = {"patch_scale": 8, "pooled_weight": 0.08, "spread_weight": 0.1}
+_MAP_NOISE = 0.5  # in points, on a few hundred images
 _MOST_IMAGES = 300  # of a folder: each keeps its patches in memory
 _WITH_GRIDS = 3  # every third image also keeps its snippets, which show how much of the best one is chance
 _ONE_PASS, _GRIDS = (1,), (1, 2, 3)
@@ -58,7 +59,7 @@ class TaggingSamples(Samples):
         async def choices(profile: Profile) -> float:
             return fmean([(await self.judge(profile, each))["f1"] for each in sets])
 
-        profile = await search(profile, _STEPS, ranking, on_step)
+        profile = await search(profile, _STEPS, ranking, on_step, _MAP_NOISE)
         profile = await search(profile, {"person_weight": 0.3}, choices, on_step)
         on_step("Fitting the tags' probabilities")
         raw = profile.model_copy(
