@@ -49,12 +49,12 @@ async def measure(title, store):
         waits = []
         for number, image in enumerate(images("imagenet")[:9]):
             started = time.perf_counter()
-            await classifier.classify(image.path)
+            await namer.engine.encode(image.path, namer.engine.whole_image)
             encoded = time.perf_counter()
             await classifier.add_examples(Example(image=image.path, label=f"New {number}"))
             waits.append((time.perf_counter() - encoded) - (encoded - started))
             assert (await classifier.classify(image.path)).label == f"New {number}"
-        print(f"{title}: adding an example takes {1000 * np.median(waits):.0f} ms more than naming its photo")
+        print(f"{title}: adding an example takes {1000 * np.median(waits):.0f} ms more than encoding its photo")
 
 
 async def main() -> None:
