@@ -48,12 +48,13 @@ async def measure(title, store):
             print(f"{title}, batches of {size}: {await milliseconds(namer, queries, size) - base:.1f} ms more an image")
         waits = []
         for number, image in enumerate(images("imagenet")[:9]):
+            await classifier.classify(image.path)  # encodes the labels of its made-up neighbours
             started = time.perf_counter()
             await namer.engine.encode(image.path, namer.engine.whole_image)
             encoded = time.perf_counter()
-            await classifier.add_examples(Example(image=image.path, label=f"New {number}"))
+            await classifier.add_examples(Example(image=image.path, label=f"{title} {number}"))
             waits.append((time.perf_counter() - encoded) - (encoded - started))
-            assert (await classifier.classify(image.path)).label == f"New {number}"
+            assert (await classifier.classify(image.path)).label == f"{title} {number}"
         print(f"{title}: adding an example takes {1000 * np.median(waits):.0f} ms more than encoding its photo")
 
 

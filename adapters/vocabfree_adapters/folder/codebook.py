@@ -7,7 +7,7 @@ probed by inner product with their plain mean, which is the average score of the
 The correction is one bit a dimension: the sign of what the code got wrong. It sharpens the estimates of a shortlist, so
 that few records need to be read from disk.
 
-With 96-byte codes, recall@10 at a million is 0.99, and that of `faiss.index_factory` 0.89 (docs/folder-store.md).
+With 96-byte codes, recall@10 at a million is 0.99, and that of `faiss.index_factory` 0.89 (docs/figures.md).
 """
 
 from typing import Any, NamedTuple
