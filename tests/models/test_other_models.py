@@ -107,7 +107,7 @@ def test_embedding_the_bank_resumes_and_is_not_repeated(tiny_model, small_bank, 
     with pytest.raises(KeyboardInterrupt):
         load(interrupt_after=5)
     resumed, calls = load()
-    assert calls == len(small_bank.shards) - 5
+    assert calls == len([*small_bank.shards, "media"]) - 5
     assert load()[1] == 0
     for damaged in ("codes.npy", "*.npz"):  # the index, and one of the shards that it is made from
         os.truncate(next(empty_cache.rglob(damaged)), 100)
