@@ -15,8 +15,8 @@ import numpy as np
 from naming_sets import images
 from vocabfree import Classifier
 from vocabfree.arrays import unit
-from vocabfree.classification.collection import members_of, name_collection
 from vocabfree.models.base import ImageVectors
+from vocabfree.pipeline.collection import members_of, name_collection
 from vocabfree.pipeline.engine import EncodedImage
 
 

@@ -3,7 +3,6 @@
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.captions.read import read_captions
 from vocabfree.classification.classifier import Classifier
-from vocabfree.classification.results import Classification
 from vocabfree.errors import (
     CaptionError,
     ImageError,
@@ -20,6 +19,7 @@ from vocabfree.errors import (
 from vocabfree.knowledge.examples import Example, StoredExample
 from vocabfree.knowledge.memory import MemoryEntry
 from vocabfree.labels import read_labels
+from vocabfree.pipeline.classification import Classification
 from vocabfree.pipeline.copying import copy_store
 from vocabfree.pipeline.label_memory import LabelMemory
 from vocabfree.pipeline.results import Failure

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from scoring.pools import PROFILE
 from vocabfree.arrays import unit
-from vocabfree.classification.grouping import group
+from vocabfree.scoring.grouping import group
 
 
 def classes(count, size, seed=0):

@@ -5,10 +5,10 @@ from typing import Literal, Self, TypeAlias, Unpack
 
 import numpy as np
 
-from vocabfree.classification.collection import Member, members_of, name_collection
-from vocabfree.classification.results import Classification
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
+from vocabfree.pipeline.classification import Classification
+from vocabfree.pipeline.collection import Member, members_of, name_collection
 from vocabfree.pipeline.engine import EncodedImage, ViewPlan
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.results import Failure

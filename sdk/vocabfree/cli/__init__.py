@@ -5,7 +5,20 @@ import sys
 
 import typer
 
-from vocabfree.cli import calibrate, captions, classify, evaluate, examples, memory, prepare, segment, store, tag
+from vocabfree.cli import (
+    calibrate,
+    captions,
+    classify,
+    evaluate,
+    examples,
+    index,
+    memory,
+    prepare,
+    review,
+    segment,
+    store,
+    tag,
+)
 from vocabfree.cli.output import printable
 from vocabfree.errors import VocabfreeError
 
@@ -15,9 +28,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for single in (classify, segment, tag, calibrate, prepare):
+for single in (classify, segment, tag, review, calibrate, prepare):
     app.add_typer(single.app)
-for group in (captions, examples, memory, store, evaluate):
+for group in (index, captions, examples, memory, store, evaluate):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])
 
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 from typer import Option, Typer
 
 from vocabfree.classification.classifier import Classifier, Recipe
-from vocabfree.classification.results import Classification
 from vocabfree.cli.options import TASK, AsJson, CsvFile, Paths, ReportFile, command, image_files
 from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.cli.store import announce_new_store
 from vocabfree.errors import missing_extra
+from vocabfree.pipeline.classification import Classification
 from vocabfree.pipeline.results import Failure
 from vocabfree.progress import progress
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.classification.classifier import Classifier
-from vocabfree.classification.collection import Member, name_collection
 from vocabfree.evaluation.classification import ClassificationMetrics, ClassificationScores, Matching
 from vocabfree.evaluation.datasets import LabelledImage, read_classification
 from vocabfree.evaluation.similarity import NameSimilarity, SentenceSimilarity
 from vocabfree.knowledge.memory import MemoryRecords
 from vocabfree.labels import read_labels
 from vocabfree.models.base import Encoder
+from vocabfree.pipeline.collection import Member, name_collection
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.results import Failure
 from vocabfree.pipeline.task import Options

@@ -10,7 +10,6 @@ import numpy as np
 
 from vocabfree.arrays import Floats, Pixels
 from vocabfree.classification.classifier import Classifier
-from vocabfree.classification.collection import Member, name_collection
 from vocabfree.evaluation.calibration.examples import fit_examples, judge_examples
 from vocabfree.evaluation.calibration.search import OnStep, Samples, calibration_error, changed, most_likely, search
 from vocabfree.evaluation.classification import ClassificationMetrics
@@ -18,6 +17,7 @@ from vocabfree.evaluation.comparison import encode_labelled, name_in_turn, with_
 from vocabfree.evaluation.datasets import LabelledImage, read_classification
 from vocabfree.evaluation.similarity import SentenceSimilarity, plain
 from vocabfree.models.profile import Profile
+from vocabfree.pipeline.collection import Member, name_collection
 from vocabfree.pipeline.namer import Namer
 from vocabfree.runtime.process import cached_property
 from vocabfree.scoring.decision import choose, confidence, confidence_inputs

@@ -1,4 +1,4 @@
-"""What the `Classifier` returns."""
+"""The name of a whole image, as the `Classifier` and the `ImageIndex` return it."""
 
 from vocabfree.pipeline.cards import Card, Line
 from vocabfree.pipeline.results import Result

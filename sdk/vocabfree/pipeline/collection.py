@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Floats, Indices
-from vocabfree.classification.results import Classification
+from vocabfree.pipeline.classification import Classification
 from vocabfree.pipeline.engine import EncodedImage
 from vocabfree.pipeline.namer import Namer
 from vocabfree.results import Evidence
@@ -76,7 +76,7 @@ async def name_collection(namer: Namer, members: list[Member]) -> list[Classific
 
 
 def _group(members: list[Member], namer: Namer) -> tuple[list[Indices], Floats]:
-    from vocabfree.classification.grouping import group, prototypes  # scipy is slow to import
+    from vocabfree.scoring.grouping import group, prototypes  # scipy is slow to import
 
     images = np.stack([each.vector for each in members])
     groups = group(images, [each.shares for each in members], namer.profile)

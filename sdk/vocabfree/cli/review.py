@@ -1,0 +1,5 @@
+"""`vocabfree review`."""
+
+from typer import Typer
+
+app = Typer()
