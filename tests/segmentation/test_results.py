@@ -12,7 +12,7 @@ from pycocotools import mask as rle
 from pycocotools.coco import COCO
 
 from vocabfree import CocoExport, Segmentation, SettingsError
-from vocabfree.segmentation.drawing import colour
+from vocabfree.pipeline.drawing import colour
 from vocabfree.segmentation.label_map import LabelMap, enlarge
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
@@ -69,11 +69,17 @@ def test_a_result_is_frozen_and_survives_json():
 def test_the_overlay_has_each_region_in_its_colour_and_a_legend():
     result = result_of([[0, 0, 1]], ["sky", "犬\n" * 99], size=(90, 30))
     bare = result.overlay(opacity=1, legend=False)
-    assert (bare.size, bare.getpixel((5, 5)), bare.getpixel((80, 5))) == ((90, 30), colour(0), colour(1))
+    assert (bare.size, bare.getpixel((5, 5)), bare.getpixel((80, 5))) == ((90, 30), *map(colour, result.labels))
     legend = np.array(Image.open(io.BytesIO(result._repr_png_())))[30:]
-    assert all((legend == colour(index)).all(axis=-1).any() for index in (0, 1))
+    assert all((legend == colour(label)).all(axis=-1).any() for label in result.labels)
     with pytest.raises(SettingsError, match="opacity"):
         result.overlay(opacity=2)
+
+
+def test_a_label_has_one_colour_in_every_mask_and_card():
+    large, small = result_of([[0, 0, 1]], ["sky", "kite"]), result_of([[0, 1, 1]], ["sky", "kite"])
+    assert {each.mask_image().convert("RGB").getpixel((0, 0)) for each in (large, small)} == {colour("Sky")}
+    assert large.card().names[0].colour == small.card().names[1].colour != small.card().names[0].colour
 
 
 def test_memory_does_not_grow_with_the_labels():

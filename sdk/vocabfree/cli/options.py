@@ -23,6 +23,7 @@ LabelsFile = Annotated[Path | None, Option(metavar="FILE", help="Use only the na
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
 ReportFile = Annotated[Path | None, Option(metavar="FILE", help="Also write a web page of the images by label.")]
 CsvFile = Annotated[Path | None, Option(metavar="FILE", help="Also write a row for each image, for a spreadsheet.")]
+Xmp = Annotated[bool, Option("--xmp", help="Also write keywords to an XMP sidecar beside each image.")]
 OneDomain = Annotated[str | None, Option(help="Only this domain.")]
 ToDomain = Annotated[str | None, Option(help="The group to add them to. Without it, an export's own, or 'default'.")]
 

@@ -69,8 +69,11 @@ async def reported(
     csv: Path | None,
     inputs: Sequence[Path | None],
     labels: Sequence[str] | None = None,
+    xmp: bool = False,
 ) -> AsyncIterator[T]:
     """The same items, written to `--report` and `--csv` on their way. The paths are checked before the first."""
+    if xmp:
+        raise NotImplementedError("--xmp")
     if html is None and csv is None:
         async for item in items:
             yield item

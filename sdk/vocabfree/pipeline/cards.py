@@ -12,11 +12,21 @@ from vocabfree.errors import encodable
 _LEFT = "text-align:left;padding:1px 8px 1px 0"
 
 
+class Shape(NamedTuple):
+    """Where a line's subject is in the picture. Every number is a fraction of the picture's width or height."""
+
+    outlines: list[list[float]]  # closed, each as x, y, x, y...; one inside another is a hole
+    x: float  # where its name goes
+    y: float
+    is_centred: bool  # whether that is the name's centre, or its top left corner
+
+
 class Line(NamedTuple):
     text: str
     score: float | None = None
     note: str = ""
     colour: str = ""
+    shape: Shape | None = None
 
 
 class Card(NamedTuple):

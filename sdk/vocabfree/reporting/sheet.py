@@ -15,7 +15,8 @@ from vocabfree.tagging.results import Tagging
 
 # Exactly the headers that are written below, so that a column which a person added is noticed.
 _HEADER = re.compile(
-    r'"source",("label","score","confident","broader","candidates",|"tags","scores",|"regions","areas",)?'
+    r'"source",("label","score","confident","broader","candidates",|"tags","scores",|"regions","areas",'
+    r'|"objects","counts",)?'
     r'"error"(,"score: ([^"]|"")*")*'
 )
 

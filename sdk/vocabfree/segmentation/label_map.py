@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Floats
-from vocabfree.segmentation.drawing import Mask, resize_mask
+from vocabfree.segmentation.masks import Mask, resize_mask
 from vocabfree.segmentation.results import Region, Segmentation
 
 _BAND = 1 << 20  # pixels

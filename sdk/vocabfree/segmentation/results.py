@@ -2,27 +2,27 @@
 
 import base64
 import io
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
 from PIL import Image
-from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer
+from pydantic import AfterValidator, BeforeValidator, Field, field_serializer
 
 from vocabfree.images.sources import ImageSource
-from vocabfree.pipeline.cards import Card, Line, data_url
+from vocabfree.pipeline.cards import Card, data_url
+from vocabfree.pipeline.drawing import area_line, colour, draw_areas, with_legend
 from vocabfree.pipeline.results import Result
+from vocabfree.pipeline.shapes import Area
+from vocabfree.pipeline.views import reduced
 from vocabfree.results import Frozen
-from vocabfree.segmentation.drawing import Mask, colour, draw_overlay, index_image
+from vocabfree.segmentation.masks import Mask, resize_mask
 
 
 def _png(image: Image.Image) -> bytes:
     file = io.BytesIO()
     image.save(file, "PNG")
     return file.getvalue()
-
-
-def _mask_to_text(mask: Mask) -> str:
-    return base64.b64encode(_png(index_image(mask))).decode()
 
 
 def _mask_from_text(value: Any) -> Any:
@@ -56,34 +56,33 @@ class Segmentation(Result):
     """The names that were found, largest first; or those that were given, in their order, and then "other"."""
     regions: tuple[Region, ...]
     """One for each label that has pixels, largest first."""
-    mask: Annotated[
-        Mask,
-        BeforeValidator(_mask_from_text),
-        AfterValidator(_read_only),
-        PlainSerializer(_mask_to_text, return_type=str, when_used="json"),
-    ] = Field(repr=False)
+    mask: Annotated[Mask, BeforeValidator(_mask_from_text), AfterValidator(_read_only)] = Field(repr=False)
     """(height, width) of the upright image: value i is `labels[i]`. In JSON it is a PNG, in base 64."""
     picture: Image.Image | None = Field(default=None, repr=False, exclude=True)
     """A reduced copy of the image, for `overlay`. It is not serialised."""
 
     def mask_image(self) -> Image.Image:
         """The mask, to save as a PNG: with the overlay's colours for a palette, or 16-bit above 256 labels."""
-        return index_image(self.mask)
+        image = Image.fromarray(self.mask)
+        if self.mask.dtype == np.uint8:
+            image.putpalette(b"".join(bytes(colour(label)) for label in self.labels[:256]).ljust(3 * 256, b"\0"))
+        return image
 
     def overlay(self, *, opacity: float = 0.5, legend: bool = True) -> Image.Image:
-        """The regions tinted and outlined on `picture`, with their names below it."""
-        entries = [(each.index, each.label, each.area / self.mask.size) for each in self.regions]
-        return draw_overlay(self.picture, self.mask, entries if legend else [], opacity)
+        """The regions tinted and outlined on `picture`. With `legend`, their names are on it and below it."""
+        picture = self.picture or Image.new("RGB", self._reduced_size, "white")
+        drawn = draw_areas(picture, self._areas(), opacity=opacity, names=legend)
+        shares = [(each.label, each.area / self.mask.size) for each in self.regions if legend]
+        return with_legend(drawn, [(label, f"{share:.0%}" if share >= 0.01 else "<1%") for label, share in shares])
 
     def card(self) -> Card:
-        names, regions, areas = [], [], []
-        for region in self.regions:
+        lines, areas = [], []
+        for region, area in zip(self.regions, self._areas(), strict=True):
             share = f"{region.area / self.mask.size:.1%}"
-            names.append(Line(region.label, round(region.score, 3), colour=f"#{bytes(colour(region.index)).hex()}"))
-            regions.append(names[-1]._replace(note=f"{share} of the image"))
+            lines.append(area_line(area, region.score, f"{share} of the image"))
             areas.append(f"{region.label} ({share})")
         cells = {"regions": "; ".join(region.label for region in self.regions), "areas": "; ".join(areas)}
-        return Card(names, {"Regions": regions}, cells)
+        return Card([line._replace(note="", shape=None) for line in lines], {"Regions": lines}, cells)
 
     def thumbnail(self, side: int, image: ImageSource | None = None) -> str:
         return data_url(self.overlay(legend=False), side)
@@ -99,6 +98,18 @@ class Segmentation(Result):
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+    @field_serializer("mask", when_used="json")
+    def _mask_to_text(self, _: Mask) -> str:
+        return base64.b64encode(_png(self.mask_image())).decode()
+
+    def _areas(self) -> Iterator[Area]:
+        indices = resize_mask(self.mask, self._reduced_size)
+        return (Area(region.label, indices == region.index) for region in self.regions)
+
+    @property
+    def _reduced_size(self) -> tuple[int, int]:
+        return reduced((self.mask.shape[1], self.mask.shape[0]))
 
     @property
     def _key(self) -> tuple[object, ...]:
