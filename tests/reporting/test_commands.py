@@ -7,7 +7,6 @@ import sys
 import pytest
 import typer
 
-from vocabfree.cli import main
 from vocabfree.cli.classify import sample_photos
 from vocabfree.cli.output import print_row
 
@@ -15,17 +14,9 @@ COMMANDS = [["classify"], ["classify", "--collection"], ["tag"], ["segment", "--
 
 
 @pytest.fixture
-def vocabfree(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
+def vocabfree(run_command):
     shutil.copy(sample_photos()[0].with_name("chelsea.png"), "cat.png")
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["vocabfree", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    return run_command
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -56,6 +47,16 @@ def test_tag_gives_its_labels_columns(vocabfree, tmp_path):
     assert vocabfree("tag", "cat.png", "--labels", "labels.txt", "--csv", "r.csv")[0] == 0
     (row,) = csv.DictReader((tmp_path / "r.csv").read_text().splitlines())
     assert float(row["score: cat"]) > float(row["score: boat"])
+
+
+@pytest.mark.parametrize("command", [["classify"], ["tag", "--grids", "1"]])
+def test_a_damaged_sidecar_stops_neither_the_others_nor_the_report(vocabfree, tmp_path, command):
+    shutil.copy("cat.png", "bad.png")
+    (tmp_path / "bad.png.xmp").write_text("<")
+    status, out, error = vocabfree(*command, ".", "--xmp", "--json", "--csv", "r.csv")
+    assert (status, len(out.splitlines()), "bad.png.xmp" in error) == (1, 2, True)
+    assert "animal|" in (tmp_path / "cat.png.xmp").read_text()
+    assert len((tmp_path / "r.csv").read_text().splitlines()) == 3
 
 
 def test_output_in_a_code_page_escapes_what_it_lacks(vocabfree, tmp_path, monkeypatch):

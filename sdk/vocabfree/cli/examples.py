@@ -32,12 +32,17 @@ async def add(
     async with Classifier.open(store=store, **options) as task:
         with progress("Examples", len(examples)) as advance:
             report = await task.add_examples(examples, domain=domain, on_progress=advance)
-    print_json(report.model_dump(mode="json")) if as_json else _print_report(report)
+    print_report(report, as_json)
+
+
+def print_report(report: ExamplesReport, as_json: bool) -> None:
+    """Exits with 1 if any photo failed."""
+    print_json(report.model_dump(mode="json")) if as_json else _say_report(report)
     if report.failures:
         raise Exit(1)
 
 
-def _print_report(report: ExamplesReport) -> None:
+def _say_report(report: ExamplesReport) -> None:
     say(f"Added {report.added:,} examples; {report.unchanged:,} were there already.")
     for failure in report.failures:
         say(str(failure.error))

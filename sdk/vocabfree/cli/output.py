@@ -4,14 +4,16 @@ import errno
 import json
 import os
 import sys
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import typer
 
+from vocabfree.errors import SettingsError
 from vocabfree.pipeline.results import Failure, Item, Result
 from vocabfree.progress import progress
+from vocabfree.reporting.keywords import write_keywords
 from vocabfree.reporting.report import Report
 
 R = TypeVar("R", bound=Result)
@@ -63,25 +65,40 @@ def print_scores(scores: Mapping[str, float], as_json: bool) -> None:
             print_row([name, str(round(value, 1))], [20])
 
 
-async def reported(
+def reported(
     items: AsyncIterable[T],
     html: Path | None,
     csv: Path | None,
     inputs: Sequence[Path | None],
     labels: Sequence[str] | None = None,
     xmp: bool = False,
-) -> AsyncIterator[T]:
-    """The same items, written to `--report` and `--csv` on their way. The paths are checked before the first."""
-    if xmp:
-        raise NotImplementedError("--xmp")
-    if html is None and csv is None:
-        async for item in items:
-            yield item
-        return
-    async with Report(html=html, csv=csv, labels=labels, inputs=filter(None, inputs)) as report:
+) -> AsyncIterable[T]:
+    """The same items, written to `--report`, `--csv` and `--xmp` on their way. Paths are checked before the first."""
+    if html or csv:
+        items = _in_report(items, Report(html=html, csv=csv, labels=labels, inputs=filter(None, inputs)))
+    return written(items, write_keywords, "got no keywords") if xmp else items
+
+
+async def _in_report(items: AsyncIterable[T], report: Report) -> AsyncIterator[T]:
+    async with report:
         async for item in items:
             await report.add(item)
             yield item
+
+
+async def written(items: AsyncIterable[T], write: Callable[[T], Awaitable[object]], missed: str) -> AsyncIterator[T]:
+    """The same items. One that cannot be written does not stop the others, and the command exits with 1 at the end."""
+    failures = 0
+    async for item in items:
+        try:
+            await write(item)
+        except SettingsError as error:
+            failures += 1
+            typer.echo(printable(str(error)), err=True)
+        yield item
+    if failures:
+        typer.echo(f"{failures:,} of the images {missed}.", err=True)
+        raise typer.Exit(1)
 
 
 async def print_results(items: AsyncIterable[R | Failure], total: int, layout: Layout[R], as_json: bool) -> None:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option, Typer
 
-from vocabfree.cli.options import TASK, AsJson, CsvFile, LabelsFile, Paths, ReportFile, command, image_files
+from vocabfree.cli.options import TASK, AsJson, CsvFile, LabelsFile, Paths, ReportFile, Xmp, command, image_files
 from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.cli.store import announce_new_store
 from vocabfree.errors import SettingsError
@@ -46,6 +46,7 @@ async def tag(
     as_json: AsJson = False,
     report: ReportFile = None,
     csv: CsvFile = None,
+    xmp: Xmp = False,
     grids: Grids = None,
     method: MethodOption = "default",
     fit: Annotated[Path | None, Option(metavar="FOLDER", help="First learn from this folder's labels.csv.")] = None,
@@ -68,7 +69,7 @@ async def tag(
                 await tagger.fit(examples, on_progress=advance)
         if save:
             await tagger.save(save)
-        results = reported(tagger.stream(files), report, csv, [*files, labels, load, save], tagger.labels)
+        results = reported(tagger.stream(files), report, csv, [*files, labels, load, save], tagger.labels, xmp)
         await print_results(results, len(files), LAYOUT, as_json)
 
 

@@ -12,6 +12,8 @@ class Classification(Naming, Result):
         sections = {
             "Candidates": [Line(each.label, round(each.score, 3)) for each in self.candidates],
             "Broader": [Line(", ".join(self.broader))] if self.broader else [],
+            "Scientific name": [Line(self.scientific_name)] if self.scientific_name else [],
+            "Medium": [Line(self.medium)] if self.medium else [],
             "Evidence": [
                 Line(
                     _shortened(each.text), note=f"{each.example or each.domain or 'bank'}, cosine {each.similarity:.3f}"

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    draft = path.with_name(f".{secrets.token_hex(8)}.partial")
+    draft = _draft(path)
     try:
         with draft.open("xb") as file:
             if path.exists():  # A private file stays private.
@@ -46,6 +47,21 @@ def replacing_own(
         _check_own(target, kind, is_own)  # It may have been edited during a long run.
         if is_empty() and target.exists() and target.stat().st_size:
             raise FileExistsError(f"nothing was read, so the {kind} is kept")
+
+
+def copy_new(source: Path, target: Path) -> None:
+    """Raises `FileExistsError` sooner than replace anything."""
+    draft = _draft(target)
+    try:
+        shutil.copy2(source, draft)
+        target.touch(exist_ok=False)  # claims the name, also on file systems that have no hard links
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _draft(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(8)}.partial")
 
 
 def _check_own(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
