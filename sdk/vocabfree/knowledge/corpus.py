@@ -34,7 +34,6 @@ from vocabfree.taxonomy.concepts import load_taxonomy
 from vocabfree.taxonomy.vectors import embed, name_cache, shipped_folder
 
 CAPTIONS = 10  # retrieved for each image
-
 _TEMPLATES = ("a photo of a {}",)
 _NAMES_A_CAPTION = 6
 _LABELS_A_TEXT = 4
@@ -47,6 +46,7 @@ class Corpus:
         self._store, self._partition, self._encoder = store, Partition(namespace, "captions"), encoder
         # Most names in captions are in the bank, whose vectors cost nothing where it ships embedded.
         self._recipe = templates or (() if shipped_folder(encoder).is_dir() else _TEMPLATES)
+        self._last_search: tuple[Floats, Collection[str] | None, list[list[Hit]]] | None = None
 
     async def add(self, captions: Captions, domain: str | None, on_progress: Callable[[int], None] | None) -> int:
         """A labelled caption replaces those of its text and domain, unless this call gives them too."""
@@ -96,9 +96,16 @@ class Corpus:
     async def search(self, images: Floats, count: int, domains: Collection[str] | None) -> list[list[Hit]]:
         return await self._store.search(self._partition, images, count, domains)
 
+    async def nearest(self, images: Floats, domains: Collection[str] | None) -> list[list[Hit]]:
+        """The captions nearest to each image. Naming a batch needs them twice, so the last array's are kept."""
+        last = self._last_search
+        if last is None or last[0] is not images or last[1] != domains:
+            last = self._last_search = images, domains, await self.search(images, CAPTIONS, domains)
+        return last[2]
+
     async def retrieve(self, images: Floats, domains: Collection[str] | None) -> list[list[Retrieved]]:
         """The captions nearest to each image, best first, with their names."""
-        hits = await self.search(images, CAPTIONS, domains)
+        hits = await self.nearest(images, domains)
         if not (records := [record for near in hits for record, _ in near]):
             return [[] for _ in hits]
         payloads = {record.id: record.payload for record in await in_thread("parsing", self._parsed, records)}

@@ -9,7 +9,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats, unit
 from vocabfree.errors import SettingsError, StoreError
-from vocabfree.knowledge.corpus import CAPTIONS, Corpus
+from vocabfree.knowledge.corpus import Corpus
 from vocabfree.knowledge.examples import ExampleRecords
 from vocabfree.knowledge.memory import MemoryRecords
 from vocabfree.models.profile import Profile
@@ -67,13 +67,19 @@ class Namer:
         """The names that each vector might have, before memory and examples. Tiles of an image are not `whole`."""
         retrieved = await self.corpus.retrieve(images, self.settings.domains)
         if self.settings.bank:
-            return await in_thread("naming", self._candidates, images, await self.bank(), retrieved, whole)
+            bank = await self.bank()
+            return await in_thread(
+                "naming", lambda: self._with_captions(from_bank(images, bank, self.profile, whole), images, retrieved)
+            )
+        nothing = Candidates.padding(len(images), 1, images.shape[1])
         if not any(retrieved):
             if not await domain_sizes(self.store, self.examples.partition):
                 raise SettingsError(NO_CAPTIONS)
-            return Candidates.padding(len(images), 1, images.shape[1])
+            return nothing
         blanks = await self.corpus.name_vectors([("", name) for name in _BLANKS])
-        return await in_thread("naming", self._candidates, images, np.stack(list(blanks.values())), retrieved)
+        blank_logits = self.profile.scale * np.vecdot(np.stack(list(blanks.values())), images[:, None]).max(axis=1)
+        nothing = replace(nothing, blank_logits=blank_logits)
+        return await in_thread("naming", self._with_captions, nothing, images, retrieved)
 
     async def decide(
         self, images: Floats, candidates: Candidates, fingerprints: Sequence[str] = (), remember: bool = False
@@ -122,7 +128,14 @@ class Namer:
         self, images: Floats, decisions: Decisions, fingerprints: Sequence[str | None]
     ) -> list[list[Match]]:
         """The labels that examples and corrections give each vector."""
-        found = await self.examples.nearest(images, self.settings.domains, corrections=self.settings.memory)
+        return await self._matches(images, await self._exemplars(images), decisions, fingerprints)
+
+    async def _exemplars(self, images: Floats) -> list[list[Exemplar]]:
+        return await self.examples.nearest(images, self.settings.domains, corrections=self.settings.memory)
+
+    async def _matches(
+        self, images: Floats, found: list[list[Exemplar]], decisions: Decisions, fingerprints: Sequence[str | None]
+    ) -> list[list[Match]]:
         nearest = [[each for each in near if self.allows(each.label)] for near in found]
         if not any(nearest):
             return [[] for _ in images]
@@ -131,12 +144,12 @@ class Namer:
 
     async def taught(self, views: Floats) -> list[list[Match]]:
         """For the views of one image, the whole first: the labels that examples give each with confidence."""
-        if not any(await self.examples.nearest(views[:1], self.settings.domains, corrections=self.settings.memory)):
+        if not any(nearest := await self._exemplars(views[:1])):
             return [[] for _ in views]
+        nearest += await self._exemplars(views[1:]) if len(views) > 1 else []
         found = await self.candidates(views, whole=False)
-        every = await self.matches(
-            views, decided(found, choose(found, self.profile), self.profile), [None] * len(views)
-        )
+        decisions = decided(found, choose(found, self.profile), self.profile)
+        every = await self._matches(views, nearest, decisions, [None] * len(views))
         return [
             [each for each in own if each.chance >= (_SURE_OF_A_PART if view else CONFIDENT)]
             for view, own in enumerate(every)
@@ -156,9 +169,8 @@ class Namer:
         """A label's text is its own name, and mostly its caption if one is near the image."""
         names = await self.corpus.name_vectors({(each.domain or "", each.label) for near in nearest for each in near})
         texts = np.zeros((len(images), NEAREST, images.shape[1]), np.float32)
-        for row, near, hits in zip(
-            texts, nearest, await self.corpus.search(images, CAPTIONS, self.settings.domains), strict=True
-        ):
+        found = await self.corpus.nearest(images, self.settings.domains)
+        for row, near, hits in zip(texts, nearest, found, strict=True):
             captions = {record.payload.get("label"): np.asarray(record.vector) for record, _ in reversed(hits)}
             for place, label in enumerate(each.label for each in near):
                 row[place] = (
@@ -174,26 +186,18 @@ class Namer:
 
     def allows(self, name: str) -> bool:
         """Whether `exclude` leaves a user's own name in, which may be a synonym of one in the bank."""
-        return not self.excluded or self.excluded.isdisjoint(self._keys([name]))
+        return not self.excluded or self.excluded.isdisjoint(self.keys([name]))
 
     @cached_property
     def excluded(self) -> set[str]:
-        return self._keys(self.settings.exclude)
+        return self.keys(self.settings.exclude)
 
-    def _keys(self, names: Sequence[str]) -> set[str]:
+    def keys(self, names: Sequence[str]) -> set[str]:
         """The keys of the names, and of the bank's own names for them."""
         meanings = [each for name in names if self.settings.bank for each in load_taxonomy().find(name)[:1]]
         return set(map(name_key, [*names, *(load_taxonomy().names[each] for each in meanings)]))
 
-    def _candidates(
-        self, images: Floats, bank: Bank | Floats, retrieved: list[list[Retrieved]], whole: bool = True
-    ) -> Candidates:
-        """In place of the bank, `bank` may be the vectors of names for an image of nothing."""
-        if isinstance(bank, Bank):
-            candidates = from_bank(images, bank, self.profile, whole)
-        else:
-            blank_logits = self.profile.scale * np.vecdot(bank, images[:, None]).max(axis=1)
-            candidates = replace(Candidates.padding(len(images), 1, images.shape[1]), blank_logits=blank_logits)
+    def _with_captions(self, candidates: Candidates, images: Floats, retrieved: list[list[Retrieved]]) -> Candidates:
         if any(retrieved):
             candidates = with_captions(candidates, images, retrieved, load_taxonomy(), self.profile.scale)
         return self._without_excluded(candidates)
