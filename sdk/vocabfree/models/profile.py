@@ -86,6 +86,11 @@ class Profile(BaseModel):
     rcnn_slope: float
     rcnn_even_score: float
 
+    # Searching images by text: see `scoring.search`.
+    search_slope: PositiveFloat
+    search_even: float  # the cosine at which an image is as likely to fit a text as not
+    search_spread: NonNegativeFloat  # the standard deviation of a text's cosines with images that do not fit it
+
     # Segmenting: see `pipeline.dense` and `segmentation.selection`.
     centring: float  # the share of the mean cell, which is the scene, that is taken from every cell
     cell_scale: PositiveFloat

@@ -1,4 +1,4 @@
-"""Fitting the numbers that tag images."""
+"""Fitting the numbers that tag images, and on the same folders those of a search."""
 
 from dataclasses import replace
 from functools import partial
@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vocabfree.arrays import Flags, Floats, sigmoid
+from vocabfree.evaluation.calibration.queries import Pairs, fit_queries, judge_queries
 from vocabfree.evaluation.calibration.search import OnStep, Samples, calibration_error, most_likely, search
 from vocabfree.evaluation.datasets import TaggedImage, TaggingSet, read_tagging
 from vocabfree.evaluation.tagging import FoundTagMetrics, TaggingMetrics
@@ -19,6 +20,7 @@ from vocabfree.tagging.given import GivenLabels
 from vocabfree.tagging.prepared import Method
 from vocabfree.tagging.settings import prepare_labels
 from vocabfree.tagging.tagger import Tagger
+from vocabfree.taxonomy.vectors import name_cache
 
 # Not `kind_weight`: it serves broad labels such as "animal", and folders without any would drive it to nothing.
 _STEPS = {"patch_scale": 8, "pooled_weight": 0.08, "spread_weight": 0.1}
@@ -59,6 +61,7 @@ class TaggingSamples(Samples):
         async def choices(profile: Profile) -> float:
             return fmean([(await self.judge(profile, each))["f1"] for each in sets])
 
+        profile = fit_queries(profile, [await self._pairs(each) for each in sets])
         profile = await search(profile, _STEPS, ranking, on_step, _MAP_NOISE)
         profile = await search(profile, {"person_weight": 0.3}, choices, on_step)
         on_step("Fitting the tags' probabilities")
@@ -101,7 +104,15 @@ class TaggingSamples(Samples):
             metrics.add(scores=result.scores, chosen=[tag.label for tag in result.tags], truth=sample.image.tags)
             scores.append(list(result.scores.values()))
         error = calibration_error(scores, list(map(_truth, samples)))
-        return metrics.result().model_dump(include={"map", "f1"}) | {"calibration_error": error}
+        searched = judge_queries(profile, await self._pairs(samples))
+        return metrics.result().model_dump(include={"map", "f1"}) | {"calibration_error": error} | searched
+
+    async def _pairs(self, samples: list[Sample]) -> Pairs:
+        """Each class's bare name against each whole image."""
+        encoder = (await Tagger.open(**self.options)._namer()).engine.encoder
+        queries = name_cache(encoder).embed(samples[0].classes, ("{}",))
+        images = np.stack([each.vectors.pooled[0] for each in samples])
+        return Pairs(queries @ images.T, np.stack(list(map(_truth, samples)), axis=1))
 
     async def _found(self, sets: list[list[Sample]], profile: Profile) -> float:
         """With no labels given: the recall, less a steep cost for too low a precision."""
