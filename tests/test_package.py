@@ -84,7 +84,7 @@ async def main():
     label = (await classifier.classify(sys.argv[1])).label
     modules, text_files = list(sys.modules), [path for path in reads if "text-graph" in path]
     await classifier.add_captions([Caption(text="a hex bolt", label="M8 bolt")])
-    print(json.dumps([label, modules, text_files, connections, writes, "tokenizers" in sys.modules]))
+    print(json.dumps([label, modules, text_files, connections, writes, any("text-graph" in path for path in reads)]))
 
 anyio.run(main)
 """
@@ -150,7 +150,7 @@ def test_stored_captions_are_used_without_the_text_tower(cat, tmp_path, spacy_mo
     """
     evidence, modules = processes.run(code, CAT, tmp_path)
     assert "a close-up of a tabby cat's face" in evidence
-    assert not {"spacy", "tokenizers", "torch"} & set(modules)
+    assert not {"ftfy", "spacy", "torch"} & set(modules)
 
 
 def test_two_processes_mend_a_truncated_graph_at_once(cat, tmp_path):

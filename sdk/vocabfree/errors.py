@@ -13,6 +13,10 @@ VocabfreeError
     └── ReadOnlyStoreError
 """
 
+from importlib.util import find_spec
+
+from vocabfree.installation import install_command
+
 
 class VocabfreeError(Exception):
     """The base of every error that vocabfree raises."""
@@ -59,8 +63,13 @@ class ReadOnlyStoreError(StoreError):
 
 
 def missing_extra(need: str, extra: str) -> MissingDependencyError:
-    """The package is not published, so an extra installs only from a checkout."""
-    return MissingDependencyError(f'{need}. In your checkout of vocabfree, run: python -m pip install ".[{extra}]"')
+    return MissingDependencyError(f"{need}. Add the extra [{extra}] with: {install_command(extra)}")
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Raises unless the extra's module is installed. It is not imported, which may take seconds."""
+    if find_spec(module) is None:
+        raise missing_extra(f"{purpose} needs {module}", extra)
 
 
 def encodable(text: str) -> str:

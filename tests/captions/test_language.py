@@ -95,7 +95,9 @@ def test_a_failed_fetch_gives_the_command_and_caches_nothing(mirror, monkeypatch
     vars(mirror).update(server)
     for name, value in limits.items():
         monkeypatch.setattr(language, name, value)
-    with pytest.raises(MissingDependencyError, match=f"{message}.*python -m spacy download en_core_web_sm$") as error:
+    with pytest.raises(
+        MissingDependencyError, match=rf"{message}.*python\S* -m spacy download en_core_web_sm$"
+    ) as error:
         language.find_model()
     assert "secret" not in str(error.value)
     assert not (tmp_path / "spacy" / language.RELEASE).exists()

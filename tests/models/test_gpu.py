@@ -153,6 +153,17 @@ def test_a_gpu_without_kernels_is_passed_over(old_gpu, caplog):
     assert "no kernel image" in caplog.text
 
 
+def test_a_gpu_that_torch_does_not_see_is_mentioned_unless_it_was_hidden(monkeypatch, caplog):
+    monkeypatch.setattr("shutil.which", lambda name: name)
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.setattr("torch.backends.mps.is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert (best_device.__wrapped__(), caplog.text) == ("cpu", "")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    assert best_device.__wrapped__() == "cpu"
+    assert "does not see it" in caplog.text
+
+
 def test_a_gpu_without_kernels_is_refused_by_name_before_any_download(old_gpu, monkeypatch):
     monkeypatch.setattr("vocabfree.models.checkpoint._download", lambda *_: pytest.fail("went on to download"))
     with pytest.raises(ModelError, match="device='cuda' cannot be used: CUDA error: no kernel image"):

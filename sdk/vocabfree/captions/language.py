@@ -5,21 +5,25 @@ import io
 import os
 import time
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from vocabfree.errors import MissingDependencyError, ModelError
+from vocabfree.errors import MissingDependencyError, ModelError, require_extra
+from vocabfree.installation import python_command
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.child import lasting_child
 from vocabfree.runtime.process import process_lock
 
 if TYPE_CHECKING:
     from spacy.language import Language
     from spacy.pipeline import Lemmatizer
     from spacy.tokens import Doc
+
+R = TypeVar("R")
 
 MODEL = "en_core_web_sm"
 RELEASE = f"{MODEL}-3.8.0"
@@ -28,6 +32,15 @@ SHA256 = "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85"
 MAX_BYTES = 32 * 2**20
 MAX_SECONDS = 300.0
 MAX_SILENCE_SECONDS = 20.0
+
+
+def in_parser(function: Callable[..., R], *arguments: object) -> R:
+    """Call a function that tags, in the process that is kept for spaCy.
+
+    In the caller's it would stall the event loop: it imports torch where it can, and its objects slow every collection.
+    """
+    require_extra("parse", "spacy", "Finding the names in a caption that has no label")
+    return lasting_child(hidden="torch").call(function, *arguments)
 
 
 def tag(texts: Sequence[str]) -> list["Doc"]:
@@ -114,5 +127,5 @@ def _fetch(folder: Path) -> None:
 def _missing(reason: str) -> MissingDependencyError:
     return MissingDependencyError(
         f"Finding names in captions needs spaCy's {MODEL} model, and {reason}. "
-        f"Install it with: python -m spacy download {MODEL}"
+        f"Install it with: {python_command()} -m spacy download {MODEL}"
     )

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from vocabfree.captions.cleaning import clean, lower_headline
 from vocabfree.captions.known import join_known
-from vocabfree.captions.language import tag
+from vocabfree.captions.language import in_parser, tag
 from vocabfree.captions.names import find_names
 from vocabfree.captions.terms import LONGEST_COMPOUND, find_terms
 
@@ -22,6 +22,10 @@ def parse_names(texts: Sequence[str], *, known: Mapping[str, str] = MappingProxy
     `known` maps casefolded names to their spellings. They are matched whole, which is how "golden retriever" keeps its
     adjective and "cute retriever" does not.
     """
+    return in_parser(_names, list(texts), dict(known))
+
+
+def _names(texts: Sequence[str], known: Mapping[str, str]) -> list[tuple[str, ...]]:
     return [find_names(join_known(find_terms(tokens, text), known)) for tokens, text in tagged(texts)]
 
 

@@ -15,7 +15,7 @@ from typing import cast
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.captions.headerless import infer_header, is_heading
 from vocabfree.columns import column_key, find_columns, heads_texts
-from vocabfree.errors import CaptionError
+from vocabfree.errors import CaptionError, require_extra
 from vocabfree.tables import NOT_TEXT, NoHeaderError, PathLike, Table, extension, is_gzip, numbered_lines, open_bytes
 
 EXPORT_COLUMNS = ("caption", "label", "domain")
@@ -134,6 +134,7 @@ def _shallow(path: PathLike, events: JsonEvents) -> JsonEvents:
 
 
 def _read_parquet(path: PathLike) -> Rows:
+    require_extra("parquet", "pyarrow", f"Reading {path}")
     import pyarrow
     from pyarrow.parquet import ParquetFile
 

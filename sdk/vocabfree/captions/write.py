@@ -13,7 +13,7 @@ from typing import BinaryIO, cast
 
 from vocabfree.captions.caption import Caption
 from vocabfree.captions.read import EXPORT_COLUMNS
-from vocabfree.errors import CaptionError
+from vocabfree.errors import CaptionError, require_extra
 from vocabfree.runtime.files import replacing_own
 from vocabfree.tables import (
     NOT_TEXT,
@@ -35,6 +35,8 @@ def write_captions(path: PathLike, rows: Iterable[tuple[Caption, str]]) -> int:
         raise CaptionError(
             f"Cannot tell the format of {path}. Its name must end in {', '.join(_FORMATS)}, with or without .gz."
         )
+    if extension(path) == ".parquet":
+        require_extra("parquet", "pyarrow", f"Writing {path}")
     write, is_own = _FORMATS[extension(path)]
     count = 0
 

@@ -1,5 +1,6 @@
 """`vocabfree prepare`."""
 
+from importlib.util import find_spec
 from typing import Any
 
 from typer import Typer, echo
@@ -21,6 +22,9 @@ async def prepare(**options: Any) -> None:
     for task in (Classifier, Segmenter, Tagger):
         echo(f"Preparing the {task.__name__}...", err=True)
         await task.open(**options).prepare()
-    echo("Preparing the caption parser...", err=True)
-    parse_names(["a photo"])
+    if find_spec("spacy"):
+        echo("Preparing the caption parser...", err=True)
+        parse_names(["a photo"])
+    else:
+        echo("The caption parser is left out, since the extra [parse] is not installed.", err=True)
     say(f"Ready. The cache is {cache_root()}.")

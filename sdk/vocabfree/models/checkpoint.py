@@ -11,17 +11,18 @@ from pathlib import Path
 from typing import Any
 
 from vocabfree.arrays import VectorSpace
-from vocabfree.errors import ModelError
+from vocabfree.errors import ModelError, require_extra
 from vocabfree.models.preprocessing import Preprocessing
 from vocabfree.runtime.cache import cached_folder
-from vocabfree.runtime.hub import stop_hub_telemetry
+from vocabfree.runtime.hub import HEADERS, cannot_fetch, stop_hub_telemetry
 from vocabfree.settings import DEFAULT_MODEL
 
-_DEFAULT_REVISION = "eee10eff6dd8cabae2d7f379d4e8cfcd352030aa"
+DEFAULT_REVISION = "eee10eff6dd8cabae2d7f379d4e8cfcd352030aa"
 _DEFAULT_WEIGHTS_SHA256 = "d0a51069d2fa6c95b371b3bffd2a2c765c1815004798ee99f075290dbca73041"
+_DEFAULT_IN_OPEN_CLIP = ("ViT-B-16-SigLIP2", "ViT-B-16-SigLIP2:webli")
 
-CONFIG_FILE = "open_clip_config.json"
-_WEIGHTS_FILES = ("open_clip_model.safetensors", "open_clip_pytorch_model.safetensors", "open_clip_pytorch_model.bin")
+CONFIG_FILE, WEIGHTS_FILE = "open_clip_config.json", "open_clip_model.safetensors"
+_WEIGHTS_FILES = (WEIGHTS_FILE, "open_clip_pytorch_model.safetensors", "open_clip_pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,15 @@ def locate(model: str) -> Checkpoint:
     if model.startswith("local-dir:") or location.startswith((".", "~")) or Path(location).is_absolute():
         raise ModelError(f"There is no folder {location!r}. A model's folder holds {CONFIG_FILE} and its weights.")
     repository = location if "/" in location else _repository_of(location)
-    return DEFAULT if repository == DEFAULT_MODEL else _describe(repository, _download(repository))
+    if repository == DEFAULT_MODEL:
+        return DEFAULT
+    require_torch(f"The model {model}")  # before gigabytes are fetched
+    return _describe(repository, _download(repository))
+
+
+def require_torch(purpose: str) -> None:
+    for module in ("torch", "open_clip"):
+        require_extra("torch", module, purpose)
 
 
 def weights_file(folder: Path) -> Path:
@@ -114,6 +123,9 @@ def _sha256(path: Path) -> str:
 
 
 def _repository_of(name: str) -> str:
+    if name in _DEFAULT_IN_OPEN_CLIP:
+        return DEFAULT_MODEL
+    require_torch(f"The model {name}")
     import open_clip
 
     architecture, _, tag = name.partition(":")
@@ -132,34 +144,30 @@ def fetch_file(repository: str, name: str, revision: str | None = None) -> Path 
 
     try:
         cached = try_to_load_from_cache(repository, name, revision=revision)
-        if isinstance(cached, str) and _is_complete(Path(cached)):
+        if isinstance(cached, str) and is_complete(Path(cached)):
             return Path(cached)
         if cached is not None and not isinstance(cached, str):  # the cache remembers that there is no such file
             return None
         stop_hub_telemetry()
-        headers = {"user-agent": "vocabfree"}  # the client's own gives versions
-        return Path(hf_hub_download(repository, name, revision=revision, headers=headers, force_download=bool(cached)))
+        return Path(hf_hub_download(repository, name, revision=revision, headers=HEADERS, force_download=bool(cached)))
     except RemoteEntryNotFoundError:
         return None
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
-        raise ModelError(
-            f"Cannot fetch {repository}: {error}. "
-            "Check the name and the network, or run `vocabfree prepare` where there is one."
-        ) from error
+        raise cannot_fetch(repository, error) from error
 
 
 def _download(repository: str, revision: str | None = None) -> Path:
     fetch = partial(fetch_file, repository, revision=revision)
     config = fetch(CONFIG_FILE)
     if not (config and any(map(fetch, _WEIGHTS_FILES))):
-        raise ModelError(f"{repository} is not an open_clip model: it needs {CONFIG_FILE} and {_WEIGHTS_FILES[0]}.")
+        raise ModelError(f"{repository} is not an open_clip model: it needs {CONFIG_FILE} and {WEIGHTS_FILE}.")
     if b'"hf_tokenizer_name"' in config.read_bytes():
         for name in ("tokenizer.json", "tokenizer_config.json"):
             fetch(name)
     return config.parent
 
 
-def _is_complete(path: Path) -> bool:
+def is_complete(path: Path) -> bool:
     from safetensors import SafetensorError, safe_open
 
     try:
@@ -180,5 +188,5 @@ DEFAULT = Checkpoint(
     _DEFAULT_WEIGHTS_SHA256,
     768,
     Preprocessing(size=(224, 224), mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5), resize_mode="squash"),
-    partial(_download, DEFAULT_MODEL, _DEFAULT_REVISION),
+    partial(_download, DEFAULT_MODEL, DEFAULT_REVISION),
 )

@@ -12,14 +12,16 @@ import numpy as np
 
 from vocabfree.arrays import Floats, Pixels, unit
 from vocabfree.models.base import ImageVectors
-from vocabfree.models.checkpoint import Checkpoint, weights_file
+from vocabfree.models.checkpoint import Checkpoint
 from vocabfree.models.onnx_runtime import open_session, products_overflow
+from vocabfree.models.towers import IMAGE_TOWER, TEXT_TOWER, tokenizer_file, tower_weights
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.child import in_child
 from vocabfree.runtime.process import cpu_threads, once_per_process
 from vocabfree.runtime.products import inner_products
 
 if TYPE_CHECKING:
-    from vocabfree.models.tokenizer import SiglipTokenizer
+    from vocabfree.models.byte_pairs import BytePairTokenizer
 
 _GRAPH_VERSION = 2  # part of the cache key: raise it when the graphs change
 _PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
@@ -66,29 +68,43 @@ class CompiledEncoder:
         return partial(inner_products, vectors=matrix)
 
     @once_per_process
-    def _text_tower(self) -> tuple["SiglipTokenizer", Any, Any]:
-        from vocabfree.models.tokenizer import SiglipTokenizer
+    def _text_tower(self) -> tuple["BytePairTokenizer", Any, Any]:
+        from vocabfree.models.byte_pairs import BytePairTokenizer, write_tables
 
         folder = cached_folder(f"{self.checkpoint.identity}/text-graph-{_GRAPH_VERSION}", self._build_text_tower)
+        tables = cached_folder(
+            f"{self.checkpoint.identity}/tokenizer-1", partial(in_child, write_tables, folder / "tokenizer.json")
+        )
         table = np.load(folder / "tokens.npy", mmap_mode="r")
-        return SiglipTokenizer(folder, _TEXT_LENGTH), table, self._session(folder / "text.onnx", 1)
+        return BytePairTokenizer(tables, _TEXT_LENGTH), table, self._session(folder / "text.onnx", 1)
 
     @once_per_process
     def _session(self, path: Path, threads: int) -> Any:
         return open_session(path, threads, avoid_overflow=self._overflows)
 
     def _build_image_tower(self, folder: Path) -> None:
-        from vocabfree.models.siglip_graphs import write_image_graph, write_overflow_probe
-
         mean, std = np.array([self.checkpoint.preprocessing.mean, self.checkpoint.preprocessing.std], np.float32)
-        write_image_graph(weights_file(self.checkpoint.folder()), mean, std, folder / "image.onnx")
-        write_overflow_probe(folder / "probe.onnx")
+        with tower_weights(self.checkpoint, IMAGE_TOWER, folder.with_suffix(".download")) as weights:
+            in_child(_write_image_tower, weights, mean, std, folder)
 
     def _build_text_tower(self, folder: Path) -> None:
-        from vocabfree.models.siglip_graphs import write_text_graph
         from vocabfree.models.tokenizer import TOKENIZER_FILES
 
-        source = self.checkpoint.folder()
-        write_text_graph(weights_file(source), folder / "text.onnx", folder / "tokens.npy")
         for name in TOKENIZER_FILES:
-            shutil.copyfile(source / name, folder / name)
+            shutil.copyfile(tokenizer_file(self.checkpoint, name), folder / name)
+        with tower_weights(self.checkpoint, TEXT_TOWER, folder.with_suffix(".download")) as weights:
+            in_child(_write_text_tower, weights, folder)
+
+
+# These two import the graphs' writers themselves, so that only the child process loads onnx.
+def _write_image_tower(weights: Path, mean: Floats, std: Floats, folder: Path) -> None:
+    from vocabfree.models.siglip_graphs import write_image_graph, write_overflow_probe
+
+    write_image_graph(weights, mean, std, folder / "image.onnx")
+    write_overflow_probe(folder / "probe.onnx")
+
+
+def _write_text_tower(weights: Path, folder: Path) -> None:
+    from vocabfree.models.siglip_graphs import write_text_graph
+
+    write_text_graph(weights, folder / "text.onnx", folder / "tokens.npy")

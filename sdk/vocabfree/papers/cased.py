@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from vocabfree.arrays import Floats, softmax, unit
-from vocabfree.captions.parse import tagged
+from vocabfree.captions.language import in_parser
 from vocabfree.errors import SettingsError
 from vocabfree.knowledge.corpus import Corpus, with_parsed
-from vocabfree.papers.words import find_words
+from vocabfree.papers.words import parse_words
 from vocabfree.pipeline.namer import NO_CAPTIONS, Namer
 from vocabfree.runtime.process import cached_property
 from vocabfree.runtime.workers import in_thread
@@ -36,7 +36,7 @@ class _WordCorpus(Corpus):
     def _parsed(self, records: Sequence[Record]) -> list[Record]:
         is_new = any(record.vector is None for record in records)  # and so needs the default method's names as well
         records = super()._parsed(records) if is_new else records
-        return with_parsed(records, "words", lambda texts: [find_words(tokens) for tokens, _ in tagged(texts)])
+        return with_parsed(records, "words", lambda texts: in_parser(parse_words, texts))
 
 
 class CasedNamer(Namer):

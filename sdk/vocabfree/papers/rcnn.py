@@ -6,6 +6,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats, softmax, unit
 from vocabfree.models.base import Encoder, ImageVectors
+from vocabfree.models.checkpoint import require_torch
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.snippets import Scores, best_of_each_grid, blend, by_grid, stitch
 from vocabfree.scoring.mixtures import labels_share
@@ -90,6 +91,7 @@ def reconstruct(
     push = pair_push(means, rivals, gamma)
     if not tokens:
         return unit(means - push), push
+    require_torch("Learning name tokens")
     from vocabfree.papers.rcnn_tokens import learn_names  # which imports torch
 
     return learn_names(

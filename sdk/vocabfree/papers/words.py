@@ -1,7 +1,9 @@
 """Candidate words by the recipe in appendix C of the CaSED paper: remove, standardise, filter."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from vocabfree.captions.parse import tagged
 from vocabfree.captions.singular import singular
 from vocabfree.captions.terms import Role, role_by_dictionary
 from vocabfree.captions.wordlists import PAPER_META
@@ -11,6 +13,10 @@ if TYPE_CHECKING:
 
 # Nouns, adjectives and participles. The paper does not list its tags; these are the ones its authors' code keeps.
 _TAGS = frozenset({"NN", "NNS", "NNP", "NNPS", "JJ", "JJR", "JJS", "VBG", "VBN"})
+
+
+def parse_words(texts: Sequence[str]) -> list[tuple[str, ...]]:
+    return [find_words(tokens) for tokens, _ in tagged(texts)]
 
 
 def find_words(tokens: "Span") -> tuple[str, ...]:
