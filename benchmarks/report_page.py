@@ -50,6 +50,13 @@ def main(photos: Path, images: int = 10_000) -> None:
                 "filter": lambda: page.fill("#filter", "kind 1"),
                 "clear the filter": lambda: page.fill("#filter", ""),
                 "choose a label": lambda: page.locator("nav button").nth(1).click(),
+                "show all labels": lambda: page.locator("nav button").first.click(),
+                "open the details": lambda: page.locator(".card").first.click(),
+                "accept one": lambda: page.keyboard.press("a"),
+                "close the details": lambda: page.keyboard.press("Escape"),
+                "select a group": lambda: page.locator("h2 .tick").first.click(),
+                "select all": lambda: page.click("#select-all"),
+                "accept all": lambda: page.click("#selection [name=accept]"),
             }.items():
                 start = time.perf_counter()
                 action()

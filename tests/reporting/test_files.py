@@ -9,7 +9,7 @@ import anyio
 import pytest
 from PIL import Image
 
-from reporting.samples import MARKUP, classification, failure, segmentation, tagging
+from reporting.samples import MARKUP, TwoEggs, classification, failure, segmentation, tagging
 from vocabfree import Report, SettingsError, write_report
 
 pytestmark = pytest.mark.anyio
@@ -82,7 +82,7 @@ async def test_concurrent_additions_are_all_kept(tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["html", "csv"])
-@pytest.mark.parametrize("first", [[], [failure()], [tagging("dog")], [segmentation()]])
+@pytest.mark.parametrize("first", [[], [failure()], [tagging("dog")], [segmentation()], [TwoEggs()]])
 async def test_an_earlier_report_is_replaced_only_by_a_whole_one(tmp_path, kind, first):
     (path := tmp_path / "report").touch()
     await write_report(first, **{kind: path})
