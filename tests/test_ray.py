@@ -21,9 +21,9 @@ from ray.cluster_utils import Cluster
 from skimage import data
 
 from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
-from vocabfree import CaptionError, Classifier, InMemoryStore, Segmenter, SettingsError, StoreError, Tagger
+from vocabfree import CaptionError, Classifier, ImageIndex, InMemoryStore, Segmenter, SettingsError, StoreError, Tagger
 from vocabfree_adapters.qdrant import QdrantStore
-from vocabfree_adapters.ray import Workers, add_captions, classify, rows, segment, tag
+from vocabfree_adapters.ray import Workers, add_captions, add_images, classify, rows, segment, tag
 from vocabfree_adapters.ray.captions import _add
 from vocabfree_adapters.ray.cluster import FIXED_SIZE, kept_to_this_machine
 from vocabfree_adapters.ray.images import _results
@@ -111,6 +111,22 @@ def test_a_dataset_is_segmented(cluster, photos):
     areas = {row["labels"][value]: area for value, area in Counter(mask.flat).items()}
     assert areas == {region["label"]: region["area"] for region in row["regions"]}
     assert any("cat" in label for label in areas)
+
+
+def test_a_folder_and_a_dataset_are_indexed(cluster, photos, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for name, content in {"cat.jpg": photos[0], "bad.jpg": b""}.items():
+        (tmp_path / "photos" / name).write_bytes(content)
+    options = {"store": tmp_path / "store", "namespace": "shop", "workers": Workers(1, batch_size=1)}
+    report = add_images(tmp_path / "photos", **options)
+    assert (report.added, [Path(each.source).name for each in report.failures]) == (1, ["bad.jpg"])
+    assert add_images(ray.data.from_items([{"sku": 7, "image": photos[1]}]), id_column="sku", **options).added == 1
+
+    index = ImageIndex.open(store=tmp_path / "store", namespace="shop")
+    assert anyio.run(index.add, tmp_path / "photos").unchanged == 1
+    assert [hit.source for hit in anyio.run(lambda: index.search(image=photos[1]))] == ["7"]
+    with pytest.raises(SettingsError, match="id_column="):
+        add_images(ray.data.from_items([{"image": b""}]), **options)
 
 
 def test_known_columns_are_checked_before_the_job(cluster):

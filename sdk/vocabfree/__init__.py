@@ -16,6 +16,8 @@ from vocabfree.errors import (
     StoreError,
     VocabfreeError,
 )
+from vocabfree.index.image_index import ImageIndex
+from vocabfree.index.results import ChangedLabel, Duplicates, Embedding, IndexReport, Pruned, SearchHit
 from vocabfree.knowledge.examples import Example, StoredExample
 from vocabfree.knowledge.memory import MemoryEntry
 from vocabfree.labels import read_labels
@@ -23,7 +25,7 @@ from vocabfree.pipeline.classification import Classification
 from vocabfree.pipeline.copying import copy_store
 from vocabfree.pipeline.label_memory import LabelMemory
 from vocabfree.pipeline.results import Failure
-from vocabfree.pipeline.stream import Stream
+from vocabfree.pipeline.stream import Listing, Stream
 from vocabfree.pipeline.teaching import Doubt, ExamplesReport
 from vocabfree.reporting.report import Report, write_report
 from vocabfree.results import Candidate, Evidence
@@ -41,28 +43,36 @@ __all__ = [
     "Candidate",
     "Caption",
     "CaptionError",
+    "ChangedLabel",
     "Classification",
     "Classifier",
     "CocoExport",
     "Doubt",
+    "Duplicates",
+    "Embedding",
     "Evidence",
     "Example",
     "ExamplesReport",
     "Failure",
     "HeatMap",
     "ImageError",
+    "ImageIndex",
     "ImageNotFoundError",
     "ImageTooLargeError",
     "InMemoryStore",
     "IncompatibleStoreError",
+    "IndexReport",
     "LabelMemory",
+    "Listing",
     "MemoryEntry",
     "MissingDependencyError",
     "ModelError",
     "OpenVocabularySegmenter",
+    "Pruned",
     "ReadOnlyStoreError",
     "Region",
     "Report",
+    "SearchHit",
     "Segmentation",
     "Segmenter",
     "SettingsError",

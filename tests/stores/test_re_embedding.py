@@ -23,11 +23,13 @@ async def test_captions_are_encoded_again_and_images_are_left_behind(tmp_path):
     ]
     await old.put(Partition("shop", "captions"), captions)
     await old.put(Partition("shop", "memories"), [Record(record_id("seen"), vector, {"name": "dog"})])
+    for kind in ("images", "digests", "labels"):
+        await old.put(Partition("shop", kind), [Record(record_id("indexed"), vector)])
     with pytest.raises(IncompatibleStoreError, match="old-model"):
         async with Classifier.open(store=old) as classifier:
             await classifier.classify(CAT)
 
-    assert [await copy_store(old, tmp_path, model=DEFAULT_MODEL) for _ in range(2)] == [(2, 1), (0, 1)]
+    assert [await copy_store(old, tmp_path, model=DEFAULT_MODEL) for _ in range(2)] == [(2, 2), (0, 2)]
     assert await old.space() == OLD
     async with Classifier.open(store=tmp_path, namespace="shop") as classifier:
         assert [each.label async for each in classifier.stream([MOTORCYCLE, CAT])] == list(LABELS)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from photos import ASTRONAUT, CAT, COFFEE, COINS, FOLDER, MOTORCYCLE
-from vocabfree import Caption, Classifier, InMemoryStore, Tagger, copy_store
+from vocabfree import Caption, Classifier, ImageIndex, InMemoryStore, Tagger, copy_store
 
 pytestmark = pytest.mark.anyio
 
@@ -75,3 +75,12 @@ async def test_the_fitted_tagger_tags_and_keeps_its_fit():
         old, new = await fitted.tag(photo), await again.tag(photo)
         assert [tag.label for tag in old.tags] == [label]
         assert old.scores == pytest.approx(new.scores, abs=0.02)
+
+
+async def test_it_gains_an_index_and_loses_nothing(store):
+    async with ImageIndex.open(store=store) as index:
+        await index.add({"coffee": COFFEE, "cat": CAT})
+    async with ImageIndex.open(store=store) as index:
+        assert [each.label async for each in index.labels()] == ["Chelsea", "Café 17"]
+        assert [hit.source for hit in await index.search(image=CAT)] == ["cat"]
+        assert (await captions(index), await memory(index)) == (CAPTIONS, MEMORY)

@@ -19,6 +19,7 @@ from vocabfree_adapters.folder.segment import Segment
 from vocabfree_adapters.folder.tables import Ints, Rows
 
 Mask = NDArray[np.bool_]
+Selection = frozenset[int] | None  # The ids of some domains, or all.
 
 _FILTERS_KEPT = 8
 _GPU_SURPLUS = 2
@@ -57,9 +58,9 @@ class ExactRows:
         self._seqs[new], self._domains[new], self._vectors[new] = rows
         self.size, self.last = end, int(rows.seqs[-1])
 
-    def search(self, queries: Floats, k: int, domain_ids: frozenset[int]) -> Candidates:
+    def search(self, queries: Floats, k: int, domain_ids: Selection) -> Candidates:
         scores = inner_products(queries, self._vectors[: self.size])
-        scores[:, ~np.isin(self._domains[: self.size], list(domain_ids))] = -np.inf
+        scores[:, ~_selected(self._domains[: self.size], domain_ids)] = -np.inf
         best = top_indices(scores, k)
         return Candidates(np.take_along_axis(scores, best, axis=1), self._seqs[best])
 
@@ -80,9 +81,9 @@ class CompressedRows:
         self._mean, self._axes = codebook.mean, np.ascontiguousarray(codebook.projection.T)
         self._index = codebook.cpu_index(lists, codes)
         self._gpu = GpuCopy.of(lambda: codebook.clonable_index(lists, codes))
-        self._filters: dict[frozenset[int], _Filter] = {}
+        self._filters: dict[Selection, _Filter] = {}
 
-    def search(self, queries: Floats, k: int, domain_ids: frozenset[int], share: float) -> Candidates:
+    def search(self, queries: Floats, k: int, domain_ids: Selection, share: float) -> Candidates:
         """The best by estimated score, from about this share of the rows, or more if that gives fewer than `k`."""
         allowed = self._filter(domain_ids)
         k = min(k, allowed.size)
@@ -127,13 +128,17 @@ class CompressedRows:
         best = np.argsort(~passed, axis=1, kind="stable")[:, :k]
         return np.take_along_axis(scores, best, axis=1), np.take_along_axis(rows, best, axis=1)
 
-    def _filter(self, domain_ids: frozenset[int]) -> _Filter:
+    def _filter(self, domain_ids: Selection) -> _Filter:
         if domain_ids not in self._filters:
             if len(self._filters) == _FILTERS_KEPT:
                 del self._filters[next(iter(self._filters))]
-            mask = np.isin(self._domains, list(domain_ids))
+            mask = _selected(self._domains, domain_ids)
             self._filters[domain_ids] = _Filter(int(mask.sum()), np.packbits(mask, bitorder="little"))
         return self._filters[domain_ids]
+
+
+def _selected(domains: Ints, domain_ids: Selection) -> Mask:
+    return np.asarray(domains != 0 if domain_ids is None else np.isin(domains, list(domain_ids)))
 
 
 def _filled(rows: Ints, allowed: _Filter) -> Ints:

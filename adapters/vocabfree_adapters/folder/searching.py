@@ -12,7 +12,7 @@ from vocabfree.stores.checks import check_vectors
 from vocabfree.stores.protocol import Hit, Partition
 from vocabfree_adapters.faiss_library import load_faiss
 from vocabfree_adapters.folder import tables
-from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows
+from vocabfree_adapters.folder.candidates import Candidates, CompressedRows, ExactRows, Selection
 from vocabfree_adapters.folder.database import Database
 from vocabfree_adapters.folder.indexing import Indexer
 from vocabfree_adapters.folder.tables import LAST_SEQ, Ints, PartitionState
@@ -98,17 +98,21 @@ class Searcher:
                 check_vectors(queries, (len(queries), dimensions))
                 state = tables.state(connection, partition)
                 view.drop_stale(state)
-                counts = state.select(domains) if state else {}
-                if state is None or not counts or k < 1:
+                if state is None or k < 1:
                     return [[] for _ in queries]
-                total, domain_ids = sum(counts.values()), frozenset(counts)
+                total, domain_ids = state.size, None
+                if domains is not None or (state.segments and total < self._tuning.exact_rows):
+                    counts = tables.select(connection, state.id, domains)
+                    total, domain_ids = sum(counts.values()), frozenset(counts)
+                if not total:
+                    return [[] for _ in queries]
                 if state.segments and total < self._tuning.exact_rows:
                     exact = view.exact_rows(connection, state, domain_ids, total, dimensions)
-                    return self._best(connection, exact, [], queries, min(k, total), counts)
+                    return self._best(connection, exact, [], queries, k, total, domain_ids)
                 missing = [entry for entry in state.segments if entry.file not in view.segments]
                 if not missing:
                     exact = view.exact_rows(connection, state, None, state.unindexed, dimensions)
-                    return self._best(connection, exact, list(view.segments.values()), queries, min(k, total), counts)
+                    return self._best(connection, exact, list(view.segments.values()), queries, k, total, domain_ids)
             for entry in missing:  # This is slow, so it happens between snapshots.
                 if segment := self._indexer.load(state.id, entry):
                     view.segments[entry.file] = CompressedRows(segment)
@@ -120,10 +124,11 @@ class Searcher:
         segments: Sequence[CompressedRows],
         queries: Floats,
         k: int,
-        counts: dict[int, int],
+        total: int,
+        domain_ids: Selection,
     ) -> list[list[Hit]]:
-        domain_ids = frozenset(counts)
-        share = max(self._tuning.scanned_rows / sum(counts.values()), _LEAST_SHARE_SCANNED)
+        k = min(k, total)
+        share = max(self._tuning.scanned_rows / total, _LEAST_SHARE_SCANNED)
         rescored = max(self._tuning.rescored_rows, _RESCORED_FOR_A_HIT * k)
         surplus = 1
         while True:
@@ -164,7 +169,7 @@ def _merge(found: Sequence[Candidates], k: int) -> Candidates:
 
 
 def _estimate(
-    segments: Sequence[CompressedRows], queries: Floats, k: int, domain_ids: frozenset[int], share: float
+    segments: Sequence[CompressedRows], queries: Floats, k: int, domain_ids: Selection, share: float
 ) -> Candidates:
     """FAISS gives a query one thread, so any threads to spare take other segments."""
 

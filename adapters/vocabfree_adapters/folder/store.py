@@ -123,13 +123,14 @@ class _Folder:
 
     def clear(self, partition: Partition, domains: Collection[str] | None) -> int:
         def some(connection: sqlite3.Connection, state: PartitionState) -> int:
-            return tables.delete_some(connection, state.id, state.select(domains), _CLEARED_AT_ONCE)
+            return tables.delete_some(
+                connection, state.id, tables.select(connection, state.id, domains), _CLEARED_AT_ONCE
+            )
 
         return self._remove(partition, some, True)
 
     def counts(self, partition: Partition) -> dict[str, int]:
-        state = self._read(lambda connection: tables.state(connection, partition), None)
-        return {name: live for name, (_, live) in state.domains.items()} if state else {}
+        return self._read(lambda connection: tables.counts(connection, partition), {})
 
     def shelves(self) -> list[Partition]:
         return self._read(tables.partitions, [])

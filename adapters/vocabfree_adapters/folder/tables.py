@@ -50,7 +50,7 @@ class SegmentEntry(NamedTuple):
 class PartitionState(NamedTuple):
     id: int
     token: bytes  # Unlike the id, it differs between a deleted store and a new one at the same path.
-    domains: dict[str, tuple[int, int]]  # Each name's id and number of records.
+    size: int
     segments: list[SegmentEntry]
 
     @property
@@ -59,11 +59,7 @@ class PartitionState(NamedTuple):
 
     @property
     def unindexed(self) -> int:
-        return sum(live for _, live in self.domains.values()) - sum(entry.live for entry in self.segments)
-
-    def select(self, domains: Collection[str] | None) -> dict[int, int]:
-        """The number of records by domain id, for those of the domains that exist."""
-        return dict(self.domains[name] for name in (self.domains if domains is None else self.domains.keys() & domains))
+        return self.size - sum(entry.live for entry in self.segments)
 
 
 def space(connection: Connection) -> VectorSpace:
@@ -80,13 +76,23 @@ def state(connection: Connection, partition: Partition) -> PartitionState | None
     if found is None:
         return None
     partition_id, token = found
-    domains = connection.execute("SELECT name, id, live FROM domains WHERE shelf = ?", [partition_id])
+    (size,) = connection.execute("SELECT sum(live) FROM domains WHERE shelf = ?", [partition_id]).fetchone()
     segments = connection.execute(
         "SELECT first, last, file, size, trained, live FROM segments WHERE shelf = ? ORDER BY first", [partition_id]
     )
-    return PartitionState(
-        partition_id, token, {row[0]: row[1:] for row in domains}, [SegmentEntry(*row) for row in segments]
-    )
+    return PartitionState(partition_id, token, size or 0, [SegmentEntry(*row) for row in segments])
+
+
+def counts(connection: Connection, partition: Partition) -> dict[str, int]:
+    query = "SELECT name, live FROM domains WHERE shelf = (SELECT id FROM shelves WHERE namespace = ? AND kind = ?)"
+    return dict(connection.execute(query, partition))
+
+
+def select(connection: Connection, partition_id: int, domains: Collection[str] | None) -> dict[int, int]:
+    """The number of records by domain id, for those of the domains that exist."""
+    rows = connection.execute("SELECT name, id, live FROM domains WHERE shelf = ?", [partition_id])
+    wanted = None if domains is None else set(domains)
+    return {domain_id: live for name, domain_id, live in rows if wanted is None or name in wanted}
 
 
 def put(connection: Connection, partition: Partition, rows: Sequence[NewRow]) -> None:
@@ -126,7 +132,7 @@ def records_at(connection: Connection, seqs: Ints) -> dict[int, Record]:
 def scan(connection: Connection, partition: Partition, domains: Collection[str] | None, after: int, limit: int) -> Page:
     if (held := state(connection, partition)) is None:
         return Page([], None)
-    scope, value = _scope(held.id, None if domains is None else held.select(domains))
+    scope, value = _scope(held.id, None if domains is None else select(connection, held.id, domains))
     query = f"{_RECORDS} WHERE {scope} AND seq > ? ORDER BY seq LIMIT ?"
     found = connection.execute(query, [value, after, min(limit + 1, LAST_SEQ)]).fetchall()
     return Page([_record(row) for row in found[:limit]], str(found[limit - 1][0]) if len(found) > limit else None)

@@ -1,4 +1,4 @@
-"""Classifying, tagging, segmenting and adding captions on a Ray cluster. docs/ray.md is the manual."""
+"""Classifying, tagging, segmenting and adding captions and images on a Ray cluster. docs/ray.md is the manual."""
 
 from importlib.util import find_spec
 
@@ -10,6 +10,7 @@ if find_spec("ray") is None or find_spec("pandas") is None:
 from vocabfree_adapters.ray.captions import add_captions
 from vocabfree_adapters.ray.cluster import connect
 from vocabfree_adapters.ray.images import classify, segment, tag
+from vocabfree_adapters.ray.index import add_images
 from vocabfree_adapters.ray.workers import Workers
 
-__all__ = ["Workers", "add_captions", "classify", "connect", "segment", "tag"]
+__all__ = ["Workers", "add_captions", "add_images", "classify", "connect", "segment", "tag"]

@@ -60,13 +60,13 @@ def _map(
     opener = Opener.checked(open_task, store, options)
     work = partial(_results, column=column, schema=schema, prefix=prefix)
     pool = workers if isinstance(workers, Workers) else Workers(workers)
-    data = _dataset(images, column)
+    data = as_dataset(images, column)
     if known := data.schema(fetch_if_missing=False):  # a worker's error would arrive wrapped in Ray's own
         _check_columns(known.names, column, schema, prefix)
     return map_on_workers(data, opener, work, pool, _BATCH_SIZE)
 
 
-def _dataset(images: Images, column: str) -> Dataset:
+def as_dataset(images: Images, column: str) -> Dataset:
     if isinstance(images, Dataset):
         connect()
         return images
@@ -96,14 +96,14 @@ def _check_columns(names: list[str], column: str, schema: pa.Schema, prefix: str
 
 async def _results(task: Any, batch: pa.Table, column: str, schema: pa.Schema, prefix: str) -> pa.Table:
     _check_columns(batch.column_names, column, schema, prefix)
-    images = [_image(cell, column) for cell in batch[column].to_pylist()]
+    images = [image_in(cell, column) for cell in batch[column].to_pylist()]
     kept = batch if _is_text(batch[column].type) else batch.drop_columns(column)
     results = pa.Table.from_pylist([rows.row_of(item) async for item in task.stream(images)], schema)
     columns = dict(zip(kept.column_names, kept.columns, strict=True))
     return pa.table(columns | {prefix + name: results[name] for name in schema.names})
 
 
-def _image(cell: Any, column: str) -> ImageSource:
+def image_in(cell: Any, column: str) -> ImageSource:
     """An empty cell is an empty image, which fails by itself."""
     if isinstance(cell, dict) and cell.keys() & {"bytes", "path"}:  # as Hugging Face's datasets keep images
         return cell.get("bytes") or os.fsdecode(cell.get("path") or "") or b""

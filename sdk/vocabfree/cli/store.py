@@ -33,7 +33,7 @@ async def existing_store(location: str) -> Store:
     store = open_store(location)
     if not await _exists(store):
         await store.aclose()
-        raise StoreError("There is no store at that location. Check it, or make one with `vocabfree captions add`.")
+        raise StoreError("There is no store at that location. Check it, or make one by adding captions or images.")
     return store
 
 
@@ -62,4 +62,4 @@ async def copy(
             copied = await copy_store(opened, destination, model=model, on_progress=advance, **options)
     say(f"Copied {copied.records:,} records.")
     if copied.left_behind:
-        say(f"{copied.left_behind:,} examples, corrections and memories were not: a store has no pixels to encode.")
+        say(f"{copied.left_behind:,} examples, corrections, memories and indexed images were not: they need pixels.")

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, Union
 
@@ -69,36 +70,46 @@ def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     """
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where permission is lacking
-            yield from _walk(path, visited=set())
+            yield from map(Path, walk_images(str(path)))
         else:
             yield path
+
+
+def walk_images(folder: str) -> Iterator[str]:
+    """`find_images` for one folder, as strings: making a `Path` takes longer than finding the file."""
+    return _walk(folder, visited=set())
 
 
 def _is_hidden(name: str) -> bool:
     return name.startswith(".") or name.lower() in _SYSTEM_FOLDERS
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
+def _extension(name: str) -> str:
+    return name[name.rfind(".") :].lower()
+
+
+def _walk(folder: str, visited: set[str]) -> Iterator[str]:
     try:
-        real_folder = folder.resolve()
+        real_folder = os.path.realpath(folder)
         if real_folder in visited:
             return
         visited.add(real_folder)
-        names = sorted(path.name for path in folder.iterdir() if not _is_hidden(path.name))
+        with os.scandir(folder) as listing:
+            entries = sorted((each for each in listing if not _is_hidden(each.name)), key=attrgetter("name"))
     except OSError:
         yield folder
         return
-    if skipped := [name for name in names if Path(name).suffix.lower() in _OTHER_PICTURES]:
+    if skipped := [each.name for each in entries if _extension(each.name) in _OTHER_PICTURES]:
         listed = ", ".join(map(repr, skipped[:5])) + (f" and {len(skipped) - 5:,} more" if skipped[5:] else "")
         logging.getLogger("vocabfree").warning(
-            "Skipped %s in %r: the format is not read. Convert to JPEG or PNG.", listed, str(folder)
+            "Skipped %s in %r: the format is not read. Convert to JPEG or PNG.", listed, folder
         )
-    for path in (folder / name for name in names):
-        has_image_extension = path.suffix.lower() in _EXTENSIONS
+    for entry in entries:
         try:
-            if path.is_dir():
-                yield from _walk(path, visited)
-            elif has_image_extension and (path.is_file() or not path.exists()):
-                yield path
+            kind = Path(entry) if entry.is_symlink() else entry  # a `Path` takes a loop of links for a broken one
+            if kind.is_dir():
+                yield from _walk(entry.path, visited)
+            elif _extension(entry.name) in _EXTENSIONS and (kind.is_file() or not Path(entry).exists()):
+                yield entry.path
         except OSError:
-            yield path
+            yield entry.path

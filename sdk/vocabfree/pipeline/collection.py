@@ -52,7 +52,7 @@ async def members_of(namer: Namer, images: list[EncodedImage[str]]) -> list[Memb
     ]
 
 
-async def name_collection(namer: Namer, members: list[Member]) -> list[Classification]:
+async def name_collection(namer: Namer, members: list[Member], remember: bool = True) -> list[Classification]:
     """A result for each, in order. A group is named from its prototype, the mean of its vectors."""
     if not members:
         return []
@@ -70,7 +70,7 @@ async def name_collection(namer: Namer, members: list[Member]) -> list[Classific
             own = [members[each] for each in images[part]]
             decisions = _for_members(named, rows[part], batch[rows[part]], own, namer)
             results += await _results(namer, own, decisions, to_remember)
-    while to_remember:
+    while remember and to_remember:
         await namer.remember([to_remember.popleft() for _ in range(min(_WRITTEN_AT_ONCE, len(to_remember)))])
     return sorted(results, key=lambda result: result.index)
 

@@ -17,7 +17,9 @@ from vocabfree.stores.revisions import revise
 
 class Copied(NamedTuple):
     records: int
-    left_behind: int  # remembered, corrected and example images, which another encoder would need the pixels of
+    left_behind: (
+        int  # remembered, corrected, example and indexed images, which another encoder would need the pixels of
+    )
 
 
 async def copy_store(
@@ -45,9 +47,9 @@ async def copy_store(
     origin = record_id(getattr(source, "location", str(id(source))))[:8]
     copied = left_behind = 0
     for partition in dict.fromkeys([*await source.shelves(), *await target.shelves()]):
-        if re_embedding and partition.kind in ("memories", "corrections", "examples"):
+        if re_embedding and partition.kind in ("memories", "corrections", "examples", "images"):
             left_behind += sum((await source.counts(partition)).values())
-        elif partition.kind != "revisions" and not (re_embedding and partition.kind == "names"):
+        elif partition.kind != "revisions" and not (re_embedding and partition.kind in ("names", "digests", "labels")):
             await _remove_stale_copies(source, target, partition, origin)
             async for page in scan_all(source, partition):
                 present = await target.get(partition, [record.id for record in page])
@@ -60,7 +62,7 @@ async def copy_store(
                 copied += len(new)
                 if on_progress:
                     on_progress(len(page))
-            if partition.kind in ("captions", "examples"):
+            if partition.kind in ("captions", "examples", "images"):
                 await revise(target, partition)
     return Copied(copied, left_behind)
 

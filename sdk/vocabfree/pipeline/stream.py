@@ -7,10 +7,12 @@ any point, under asyncio or trio, with nothing to unwind.
 import os
 from collections import deque
 from collections.abc import (
+    AsyncGenerator,
     AsyncIterable,
     Awaitable,
     Callable,
     Iterable,
+    Iterator,
     Sequence,
 )
 from itertools import islice, takewhile
@@ -25,6 +27,7 @@ from vocabfree.pipeline.intake import Images as Images
 from vocabfree.pipeline.intake import Intake
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.results import Failure
+from vocabfree.runtime.loops import blocking
 
 K = TypeVar("K")
 R = TypeVar("R")
@@ -33,7 +36,7 @@ _FINISHED_AT_ONCE = 32  # few enough that making their results never holds the e
 
 
 class Stream(Generic[R]):
-    """An async iterator of one result or `Failure` for each image. Dropping or closing it stops the work."""
+    """One result or `Failure` for each image, for `async for` or `for`. Dropping or closing it stops the work."""
 
     def __init__(
         self,
@@ -53,6 +56,9 @@ class Stream(Generic[R]):
         self._ready: deque[R | Failure] = deque()
         self._closed = self._will_be_closed = False
         self._turn = anyio.Lock()  # several tasks may share out one stream's items
+
+    def __iter__(self) -> Iterator[R | Failure]:
+        return blocking(self._next, self.aclose)
 
     def __aiter__(self) -> Self:
         return self
@@ -126,6 +132,31 @@ class Stream(Generic[R]):
             else next(results)
             for job, error in zip(jobs, errors, strict=True)
         ]
+
+
+class Listing(Generic[R]):
+    """Results that need no images, for `async for` or `for`."""
+
+    def __init__(self, items: AsyncGenerator[R, None]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[R]:
+        return blocking(self.__anext__, self.aclose)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> R:
+        return await anext(self._items)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def aclose(self) -> None:
+        await self._items.aclose()
 
 
 def _is_one_image(images: object) -> bool:

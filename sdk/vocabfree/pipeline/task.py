@@ -1,4 +1,4 @@
-"""What `Classifier`, `Segmenter` and `Tagger` have in common."""
+"""What every task object has in common."""
 
 import os
 from abc import ABC, abstractmethod

@@ -3,8 +3,8 @@
 import asyncio
 import contextlib
 import contextvars
-from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
+from collections.abc import Callable, Coroutine, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import anyio
@@ -55,3 +55,48 @@ def detach(run: Callable[[], Coroutine[Any, Any, None]]) -> None:
         import trio
 
         trio.lowlevel.spawn_system_task(run, context=contextvars.copy_context())
+
+
+def blocking(
+    advance: Callable[[], Coroutine[Any, Any, R]], close: Callable[[], Coroutine[Any, Any, None]]
+) -> Iterator[R]:
+    """An async iterator's items for a plain `for`, from an event loop of their own that runs while one is awaited."""
+    loop = asyncio.new_event_loop()
+    try:
+        with contextlib.suppress(StopAsyncIteration):
+            while True:
+                yield _run_on(loop, advance())
+    finally:
+        with contextlib.closing(loop):
+            _run_on(loop, _wind_up(close))
+
+
+def _run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, R]) -> R:
+    """In this thread, to which the images' source may be tied, unless it runs a loop already, as a notebook's does."""
+    if not _is_in_a_loop():
+        return loop.run_until_complete(work)
+    task = loop.create_task(work, context=contextvars.Context())  # the caller's may say that this is trio
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            return thread.submit(loop.run_until_complete, task).result()
+        except KeyboardInterrupt:
+            loop.call_soon_threadsafe(task.cancel)
+            raise
+
+
+def _is_in_a_loop() -> bool:
+    try:
+        anyio.lowlevel.current_token()
+    except RuntimeError:
+        return False
+    return True
+
+
+async def _wind_up(close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """After Ctrl-C, the step that was under way is still there."""
+    others = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in others:
+        task.cancel()
+    await asyncio.gather(*others, return_exceptions=True)
+    await close()
+    await asyncio.get_running_loop().shutdown_asyncgens()

@@ -1,1 +1,1 @@
-"""Where captions and the label memory are kept."""
+"""Where captions, examples, the label memory and the image index are kept."""

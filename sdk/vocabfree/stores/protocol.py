@@ -14,8 +14,10 @@ from vocabfree.arrays import Floats
 from vocabfree.arrays import VectorSpace as VectorSpace
 from vocabfree.errors import ReadOnlyStoreError
 
-Kind: TypeAlias = Literal["captions", "examples", "names", "memories", "corrections", "pins", "revisions"]
-SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "examples", "memories", "corrections"})
+Kind: TypeAlias = Literal[
+    "captions", "examples", "names", "memories", "corrections", "pins", "revisions", "images", "digests", "labels"
+]
+SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "examples", "memories", "corrections", "images"})
 # An image's answer waits while these are written, and they can be computed again: so a write of them gives up early.
 DISPENSABLE_KINDS: frozenset[Kind] = frozenset({"memories", "names"})
 

@@ -114,6 +114,7 @@ class _Handle(ForwardingStore):
 
     def __init__(self, adapter: str, location: str) -> None:
         self._adapter = adapter
+        self.location = location  # `copy_store` marks its copies with a hash of this
         self._bound: VectorSpace | None = None
         self._opening = once_per_process(_Opening)
         self._load = once_per_process(partial(_load, adapter, location))

@@ -1,0 +1,1 @@
+"""An index of images: searching them, and naming them again without their pixels."""
