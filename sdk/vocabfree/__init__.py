@@ -27,7 +27,10 @@ from vocabfree.pipeline.label_memory import LabelMemory
 from vocabfree.pipeline.results import Failure
 from vocabfree.pipeline.stream import Listing, Stream
 from vocabfree.pipeline.teaching import Doubt, ExamplesReport
+from vocabfree.reporting.folders import sort_photo
+from vocabfree.reporting.keywords import write_keywords
 from vocabfree.reporting.report import Report, write_report
+from vocabfree.reporting.review import ReviewReport, apply_review
 from vocabfree.results import Candidate, Evidence
 from vocabfree.segmentation.coco import CocoExport
 from vocabfree.segmentation.results import Region, Segmentation
@@ -72,6 +75,7 @@ __all__ = [
     "ReadOnlyStoreError",
     "Region",
     "Report",
+    "ReviewReport",
     "SearchHit",
     "Segmentation",
     "Segmenter",
@@ -85,8 +89,11 @@ __all__ = [
     "Tagger",
     "Tagging",
     "VocabfreeError",
+    "apply_review",
     "copy_store",
     "read_captions",
     "read_labels",
+    "sort_photo",
+    "write_keywords",
     "write_report",
 ]

@@ -79,6 +79,8 @@ class Adding:
                     yield image
                 if self._is_write_due():
                     await self._write()
+            if not self._encoding:  # the source may now be silent for long
+                await self._write()
 
     def _is_first(self, given: Given) -> bool:
         """Folders may overlap, but of two images under one id, one would be lost."""

@@ -18,6 +18,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import SettingsError, encodable
+from vocabfree.runtime.workers import in_thread
 from vocabfree.stores.protocol import Partition, Record, Store, record_id, scan_all
 from vocabfree.stores.revisions import domain_sizes, revise
 
@@ -62,7 +63,8 @@ class ImageRecords:
 
     async def sources(self, folders: Collection[str] | None) -> list[str]:
         """In the order in which a folder is walked."""
-        return sorted([each.source async for page in self.scan(folders) for each in page], key=walking_order)
+        found = [each.source async for page in self.scan(folders) for each in page]
+        return await in_thread("files", lambda: sorted(found, key=walking_order))
 
     async def search(self, queries: Floats, k: int, folders: Collection[str] | None) -> list[list[tuple[Entry, float]]]:
         found = await self.store.search(self._images, queries, k, folders)
@@ -77,16 +79,17 @@ class ImageRecords:
         known = await domain_sizes(self.store, self._images)
         for name in map(encodable, spellings(folder)):
             name = name.rstrip("/" + os.sep)
-            if found := [each for each in known if each == name or each.startswith((name + "/", name + os.sep))]:
+            below = name + "/", name + os.sep
+            if found := [each for each in known if each.startswith(below) or each == name != ""]:
                 return found
         return []
 
     async def scope(self, within: str | os.PathLike[str] | None) -> list[str] | None:
-        """A mistyped folder must not pass for one in which nothing fits."""
+        """None for everything. A mistyped folder must not pass for one in which nothing fits."""
         if within is None:
             return None
         if folders := await self.folders_under(within):
-            return folders
+            return folders if len(folders) < len(await domain_sizes(self.store, self._images)) else None
         raise SettingsError(f"The index has no images in {encodable(os.fspath(within))}. Check the folder, or add it.")
 
     async def put(self, entries: Sequence[Entry], replaced: Sequence[Entry]) -> None:
