@@ -11,8 +11,10 @@ from stand_in import picture
 from vocabfree import Classifier, ModelError
 from vocabfree.models.batches import Batches
 from vocabfree.models.checkpoint import locate
+from vocabfree.models.dino import Dino
 from vocabfree.models.load import best_device, load_encoder
 from vocabfree.models.torch_encoder import TorchEncoder
+from vocabfree.pipeline.dense import GRID
 from vocabfree.settings import DEFAULT_MODEL
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -86,6 +88,15 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(encoders, cud
     cuda.room = 0
     with pytest.raises(ModelError, match="out of memory.*device='cpu'"):  # noqa: RUF043
         gpu.encode_images(pixels)
+
+
+def test_dinov2_runs_on_the_gpu_in_half_precision_and_agrees_with_its_int8_graph(photos, request):
+    expected = Dino(GRID).patches(photos["chelsea"])
+    cuda = request.getfixturevalue("cuda")  # only now, since it empties the cache
+    found = Dino(GRID, "cuda").patches(photos["chelsea"])
+    assert np.vecdot(found, expected).mean() > 0.98
+    assert cuda.sent(torch.uint8) == [(1, 14 * GRID, 14 * GRID, 3)]
+    assert len(cuda.sent(torch.float16)) > 100
 
 
 def test_a_shrunken_batch_is_kept_for_a_while_and_then_grows_back():

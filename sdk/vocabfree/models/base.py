@@ -16,6 +16,7 @@ class Encoder(Hashable, Protocol):
     """Thread-safe. A vector never depends on what else is in its batch."""
 
     checkpoint: Checkpoint
+    device: str
     batch_size: int  # the images that one call should get, at most
     parallel_calls: int  # the calls that it takes to keep the device busy
 

@@ -29,6 +29,7 @@ _MOST_THREADS_AN_IMAGE = 8  # one image has only 196 rows to share out
 
 
 class CompiledEncoder:
+    device = "cpu"
     batch_size = 4
 
     def __init__(self, checkpoint: Checkpoint) -> None:

@@ -1,11 +1,17 @@
-"""Whether torch can compute on a device, which is checked before gigabytes are fetched."""
+"""A torch device: whether it can compute, and how arrays go to it and come back."""
 
+from typing import Any
+
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from vocabfree.arrays import Floats
 from vocabfree.errors import ModelError
 
 
 def usable_device(name: str) -> torch.device:
+    """Asked before gigabytes are fetched."""
     try:
         device = torch.device(name)
         # A GPU that this build of torch has no kernels for counts as available, and even takes tensors.
@@ -14,3 +20,21 @@ def usable_device(name: str) -> torch.device:
         reason = str(error).strip().partition("\n")[0].rstrip(".")
         raise ModelError(f"device={name!r} cannot be used: {reason}. Give cpu, cuda, cuda:1 or mps.") from error
     return device
+
+
+def precision_of(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "cpu" else torch.float16
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
+    dtype = np.float32 if array.dtype.kind == "f" else None
+    return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
+
+
+def unit_on_host(vectors: torch.Tensor, model: str) -> Floats:
+    """Checked and scaled on the device: a batch of patch vectors has 40 million numbers."""
+    if not vectors.isfinite().all():
+        raise ModelError(
+            f"{model} gives NaN or infinity in {vectors.dtype}. If it overflows in half precision, pass device='cpu'."
+        )
+    return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()

@@ -10,12 +10,12 @@ import open_clip
 import torch
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats, Pixels, unit
+from vocabfree.arrays import Floats, Pixels
 from vocabfree.errors import ModelError
 from vocabfree.models.base import ImageVectors
 from vocabfree.models.batches import Batches
 from vocabfree.models.checkpoint import Checkpoint, read_config
-from vocabfree.models.devices import usable_device
+from vocabfree.models.devices import precision_of, to_device, unit_on_host, usable_device
 from vocabfree.models.tokenizer import SiglipTokenizer
 from vocabfree.models.torch_patches import with_patches
 from vocabfree.runtime.process import once_per_process
@@ -32,9 +32,11 @@ class TorchEncoder:
     parallel_calls = 1
 
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self.checkpoint = checkpoint
+        self.checkpoint, self.device = checkpoint, device
         self._device = usable_device(device)
-        self._dtype = torch.float32 if self._device.type == "cpu" else torch.float16
+        self._dtype = precision_of(self._device)
+        self._put = partial(to_device, device=self._device)
+        self._vectors = partial(unit_on_host, model=checkpoint.name)
         self.batch_size = _BATCH_SIZES.get(self._device.type, _OTHER_BATCH_SIZE)
         self._image_batches = Batches(self.batch_size, device)
         self._text_batches = Batches(_TEXTS_AN_IMAGE * self.batch_size, device)
@@ -86,19 +88,6 @@ class TorchEncoder:
                 "Choose SigLIP (not NaFlex), PE-Core or a plain CLIP vision transformer."
             )
         return list(map(self._vectors, outputs))
-
-    def _put(self, array: NDArray[Any]) -> torch.Tensor:
-        dtype = np.float32 if array.dtype.kind == "f" else None
-        return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(self._device)
-
-    def _vectors(self, tensor: torch.Tensor) -> Floats:
-        vectors = tensor.float().cpu().numpy()
-        if not np.isfinite(vectors).all():
-            raise ModelError(
-                f"{self.checkpoint.name} gives NaN or infinity in {self._dtype}. "
-                "If it overflows in half precision, pass device='cpu'."
-            )
-        return unit(vectors)
 
     @once_per_process
     def text_tower(self) -> tuple[Any, Any]:
