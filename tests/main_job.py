@@ -1,6 +1,7 @@
-"""The main job, as a user of an installed vocabfree does it: `python main_job.py PHOTOS`, from an empty folder.
+"""The main job, as a user of an installed vocabfree does it: `python main_job.py PHOTOS [--plain]`, from an empty folder.
 
-nox runs it where there is no pytest. PHOTOS is the folder of scikit-image's samples.
+nox runs it where there is no pytest. PHOTOS is the folder of scikit-image's samples. With `--plain` there must be no
+extra, and the caches must be new, in the folder `caches`.
 """
 
 import asyncio
@@ -13,9 +14,10 @@ from pathlib import Path
 from PIL import Image
 
 import vocabfree
-from vocabfree import Caption, Classifier, Segmenter, Tagger
+from vocabfree import Caption, Classifier, Example, MissingDependencyError, Segmenter, Tagger
 
 CAT, ROCKET = (Path(sys.argv[1], name) for name in ("chelsea.png", "rocket.jpg"))
+IS_PLAIN = "--plain" in sys.argv
 CAPTION = Caption(text="a close-up of a tabby cat", label="Chelsea")
 
 
@@ -37,6 +39,9 @@ def use_the_commands():
     cat, rocket = results("classify", CAT, ROCKET, "--csv", "labels.csv", "--report", "report.html")
     expect("cat", cat["label"])
     expect("rocket", rocket["label"], *rocket["broader"])
+    if IS_PLAIN:
+        assert sum(path.lstat().st_size for path in Path("caches").rglob("*")) < 520e6
+        expect("[torch]", command("classify", CAT, "--device", "cuda", status=2).stderr)
     expect(cat["label"], Path("labels.csv").read_text(encoding="utf-8"))
     expect("cat", *(tag["label"] for tag in results("tag", CAT)[0]["tags"]))
     [segmented] = results("segment", CAT, "--out", "masks")
@@ -45,11 +50,11 @@ def use_the_commands():
 
     Path("captions.csv").write_text(f"caption,label\n{CAPTION.text},{CAPTION.label}\n")
     add = ("captions", "add", "captions.csv", "--store", "store")
-    if find_spec("faiss"):
+    if IS_PLAIN:  # the commands keep captions only in a store, which takes an extra
+        expect("[cpu]", command(*add, status=2).stderr)
+    else:
         command(*add)
         expect("Chelsea", results("classify", CAT, "--store", "store")[0]["label"])
-    else:  # the commands keep captions only in a store, which takes an extra
-        expect("[cpu]", command(*add, status=2).stderr)
 
 
 async def use_the_sdk():
@@ -59,8 +64,14 @@ async def use_the_sdk():
         expect("rocket", rocket.label, *rocket.broader)
         await classifier.add_captions([CAPTION])
         expect("Chelsea", (await classifier.classify(CAT)).label)
-        await classifier.add_captions(["a rocket on its pad"])  # with no label, so that spaCy parses it
-        expect("rocket", (await classifier.classify(ROCKET, bank=False)).label)
+        try:
+            await classifier.add_captions(["a rocket on its pad"])  # with no label, so that spaCy parses it
+            expect("rocket", (await classifier.classify(ROCKET, bank=False)).label)
+        except MissingDependencyError as error:
+            if not (IS_PLAIN and "[parse]" in str(error)):
+                raise
+        await classifier.add_examples([Example(image=ROCKET, label="Falcon")])
+        expect("Falcon", (await classifier.classify(ROCKET)).label)
     tags = (await Tagger.open(labels=["cat", "bicycle"]).tag(CAT)).tags
     assert [tag.label for tag in tags] == ["cat"], tags
     expect("cat", *(await Segmenter.open().segment(CAT)).labels)
@@ -68,5 +79,6 @@ async def use_the_sdk():
 
 if __name__ == "__main__":
     assert Path(vocabfree.__file__).is_relative_to(sys.prefix), "this is the checkout, and not an installed copy"
+    assert not any(map(find_spec, ["torch", "open_clip", "pyarrow"]))
     use_the_commands()
     asyncio.run(use_the_sdk())
