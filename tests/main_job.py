@@ -1,4 +1,4 @@
-"""The main job, as a user of an installed vocabfree does it: `python main_job.py PHOTOS [--plain]`, from an empty folder.
+"""The main job, as a user of an installed vocabfree does it: `python main_job.py PHOTOS`, from an empty folder.
 
 nox runs it where there is no pytest. PHOTOS is the folder of scikit-image's samples. With `--plain` there must be no
 extra, and the caches must be new, in the folder `caches`.
