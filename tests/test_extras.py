@@ -79,6 +79,10 @@ def test_the_command_names_the_folder_or_wheel_while_that_exists(installed, tmp_
     assert installed(origin)[4:] == [f"{tmp_path / name}[torch]"]
 
 
+def test_for_a_commit_of_a_local_repository_the_command_names_the_requirements(installed, tmp_path):
+    assert installed({"url": tmp_path.as_uri(), "vcs_info": {"vcs": "git", "commit_id": "abc"}})[4:] == ["torch>=2.6"]
+
+
 def test_the_command_keeps_the_commit_and_the_installer(installed):
     origin = {"url": "https://git.example/vocabfree", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
     wanted = "vocabfree[torch] @ git+https://git.example/vocabfree@abc"

@@ -35,14 +35,13 @@ def _from_origin(distribution: metadata.Distribution, extra: str) -> list[str]:
 
     if not (origin := json.loads(distribution.read_text("direct_url.json") or "{}")):
         return []
-    url = origin["url"]
-    if vcs := origin.get("vcs_info"):
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    url, vcs = origin["url"], origin.get("vcs_info")
     if not url.startswith("file:"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}" if vcs else url
         folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
         return [f"vocabfree[{extra}] @ {url}{folder}"]
     path = Path(url2pathname(urlparse(url).path))
-    return [_local(path, extra)] if path.exists() else []
+    return [_local(path, extra)] if path.exists() and not vcs else []  # pip 23 refuses `name @ git+file:///`
 
 
 def _requirements(distribution: metadata.Distribution, extra: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""DINOv2 in torch, for a GPU. On the CPU it would take many times as long as all the rest of a segmentation."""
+"""DINOv2 in torch, for a GPU."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
