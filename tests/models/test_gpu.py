@@ -168,6 +168,7 @@ def test_a_gpu_that_torch_does_not_see_is_mentioned_unless_it_was_hidden(monkeyp
     monkeypatch.setattr("shutil.which", lambda name: name)
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
     monkeypatch.setattr("torch.backends.mps.is_available", lambda: False)
+    monkeypatch.setattr("platform.system", lambda: "Linux")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert (best_device.__wrapped__(), caplog.text) == ("cpu", "")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")

@@ -40,9 +40,9 @@ def load_encoder(model: str, device: str) -> Encoder:
 def best_device() -> str:
     """Importing torch takes seconds, so it is asked only on a machine that shows signs of a GPU."""
     has_nvidia = bool(shutil.which("nvidia-smi")) or _NVIDIA.exists()
-    if not (has_nvidia or platform.system() == "Darwin" or _AMD.exists() or _WSL.exists()):
-        return "cpu"
-    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):  # the user has hidden it
+    is_hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    has_card = (has_nvidia or _AMD.exists() or _WSL.exists()) and not is_hidden
+    if not (has_card or platform.system() == "Darwin"):
         return "cpu"
     try:
         require_torch("A GPU")
@@ -77,8 +77,5 @@ def _say_once(reason: str) -> None:
 
 
 def _cpu_because(reason: str) -> str:
-    logging.getLogger("vocabfree").warning(
-        "This machine seems to have a GPU, but the CPU is used. %s",
-        reason,
-    )
+    logging.getLogger("vocabfree").warning("This machine seems to have a GPU, but the CPU is used. %s", reason)
     return "cpu"
