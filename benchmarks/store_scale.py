@@ -2,10 +2,10 @@
 
     python benchmarks/store_scale.py FOLDER --size 1000000
     python benchmarks/store_scale.py FOLDER --size 1000000 --captions captions.npy --images images.npy
-    python benchmarks/store_scale.py FOLDER --captions captions.npy --images images.npy --share 1 0.5 0.1
+    python benchmarks/store_scale.py FOLDER --captions captions.npy --images images.npy --share 1 0.5 0.33
 
 The first form makes up all its vectors. The second grows synthetic captions from real ones and searches with real
-images. The third stores the real captions alone, and scans the share of them that a much larger store would.
+images. The third stores the real captions alone, and also scans only some shares of them, down to a third.
 store_vectors.py makes the two files.
 A folder that an earlier run filled from the same vectors is filled further, to --size, and measured again. Delete it
 afterwards: it takes about 2.5 kB a vector.

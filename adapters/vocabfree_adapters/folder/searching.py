@@ -22,7 +22,9 @@ _EXACT_BYTES_KEPT = 512 << 20
 _SELECTIONS_KEPT = 8
 _QUERIES_AT_ONCE = 64
 _ROWS_A_READ = 4096
-_LEAST_SHARE_SCANNED = 1 / 8  # A huge store gets slower, rather than less accurate.
+# A huge store gets slower, rather than less accurate. An image is far from all captions, so its nearest lie in many
+# lists, and the share that is missed depends on the share that is scanned, whatever the size.
+_LEAST_SHARE_SCANNED = 1 / 3
 _RESCORED_FOR_A_HIT = 5
 _SHORTLISTED_FOR_A_RESCORED = 3
 
@@ -129,7 +131,8 @@ class Searcher:
     ) -> list[list[Hit]]:
         k = min(k, total)
         share = max(self._tuning.scanned_rows / total, _LEAST_SHARE_SCANNED)
-        rescored = max(self._tuning.rescored_rows, _RESCORED_FOR_A_HIT * k)
+        # The more records, the more of them a rough estimate puts ahead of the true best.
+        rescored = int(max(self._tuning.rescored_rows, _RESCORED_FOR_A_HIT * k) * len(segments) ** 0.5)
         surplus = 1
         while True:
             found = [exact.search(queries, k * surplus, domain_ids)]

@@ -14,7 +14,7 @@ class Tuning:
     """The most records in one index file, which bounds the work that one write can set off."""
 
     scanned_rows: int = 320_000
-    """About how many compressed vectors a query is compared with, until that is under an eighth of them."""
+    """About how many compressed vectors a query is compared with, until that is under a third of them."""
 
     rescored_rows: int = 80
-    """How many of the best of those are read from disk and scored exactly, at least."""
+    """How many of the best of those are read from disk and scored exactly, at least. Four segments double it."""
