@@ -37,7 +37,7 @@ async def search(
         hits = [each for each in fitting if passed is None or each[0].source in passed][:limit]
         if len(hits) == limit or len(fitting) < k or k == MOST_HITS:
             return [
-                SearchHit(source=entry.source, index=place, score=own, similarity=cosine)
+                SearchHit(source=entry.source, index=place, score=own, similarity=min(cosine, 1))
                 for place, (entry, cosine, own) in enumerate(hits)
             ]
         k = min(_WIDENING * k, MOST_HITS)
