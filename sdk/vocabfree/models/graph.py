@@ -4,15 +4,17 @@ SigLIP's image vectors keep a cosine of 0.999 to float32's, where `torch.onnx.ex
 """
 
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from onnx import helper, numpy_helper
 from scipy.linalg import hadamard
 
 from vocabfree.arrays import Floats
+
+Activation: TypeAlias = Literal["Gelu", "FastGelu", "QuickGelu"]  # exact, with tanh and with a sigmoid
 
 _CONTRIB = "com.microsoft"
 _GELU_FLOOR = 0.17  # GELU never goes below minus this
@@ -39,7 +41,8 @@ class Quantised(NamedTuple):
 class Graph:
     """Methods take and return the names of tensors. Tokens are rows: (batch * length, width)."""
 
-    def __init__(self) -> None:
+    def __init__(self, activation: Activation = "Gelu", epsilon: float = 1e-6) -> None:
+        self._activation, self._epsilon = activation, epsilon
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -65,15 +68,25 @@ class Graph:
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, np.array(shape, dtype=np.int64))
 
+    def rearrange(self, x: str, shape: list[int], order: list[int], new_shape: list[int]) -> str:
+        return self.reshape(self.op("Transpose", self.reshape(x, *shape), perm=order), *new_shape)
+
+    def standardise(self, pixels: str, mean: ArrayLike, std: ArrayLike) -> str:
+        """From uint8 with the channels last. `mean` and `std` are on a scale from 0 to 1."""
+        centred = self.op("Sub", self.op("Cast", pixels, to=onnx.TensorProto.FLOAT), 255 * np.array(mean, np.float32))
+        return self.op("Div", centred, 255 * np.array(std, np.float32))
+
     def norm(self, x: str, layer: Affine) -> str:
-        return self.op("LayerNormalization", x, *layer, epsilon=1e-6)
+        return self.op("LayerNormalization", x, *layer, epsilon=self._epsilon)
 
-    def gelu(self, x: str, *, tanh: bool) -> str:
-        return self.op("FastGelu" if tanh else "Gelu", x, domain=_CONTRIB)
+    def gelu(self, x: str, activation: Activation | None = None) -> str:
+        return self.op(activation or self._activation, x, domain=_CONTRIB)
 
-    def attention(self, query: str, key: str, value: str, heads: int) -> str:
+    def attention(self, query: str, key: str, value: str, heads: int, *, causal: bool = False) -> str:
         """Inputs and output are (batch, length, width)."""
-        return self.op("MultiHeadAttention", query, key, value, num_heads=heads, domain=_CONTRIB)
+        return self.op(
+            "MultiHeadAttention", query, key, value, num_heads=heads, unidirectional=int(causal), domain=_CONTRIB
+        )
 
     def quantise(self, x: str, *, after_gelu: bool = False) -> Quantised:
         """8-bit codes with a scale for each token.

@@ -1,0 +1,42 @@
+"""A model at one revision of the hub, which runs on the CPU from graphs that are built once."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vocabfree.errors import ModelError
+from vocabfree.models.checkpoint import fetch_file
+from vocabfree.runtime.cache import cached_folder
+
+
+class Pinned(NamedTuple):
+    repository: str
+    revision: str
+    graph_version: int  # part of the cache key: raise it when a graph changes
+
+    @property
+    def cache_name(self) -> str:
+        return f"{self.repository.partition('/')[2]}-{self.revision[:8]}-{self.graph_version}"
+
+    def fetch(self, name: str) -> Path:
+        if path := fetch_file(self.repository, name, self.revision):
+            return path
+        raise ModelError(f"{self.repository} has no {name}. Check HF_ENDPOINT, if it is set.")
+
+    def built(self, name: str, build: Callable[[Path], None]) -> Path:
+        """The folder in the cache that `build` fills with graphs."""
+
+        def with_probe(folder: Path) -> None:
+            from vocabfree.models.siglip_graphs import write_overflow_probe
+
+            build(folder)
+            write_overflow_probe(folder / "probe.onnx")
+
+        return cached_folder(f"{self.cache_name}/{name}", with_probe)
+
+    @staticmethod
+    def session(graph: Path) -> Any:
+        """On one core, for a graph in a folder from `built`."""
+        from vocabfree.models.onnx_runtime import open_session, products_overflow
+
+        return open_session(graph, 1, avoid_overflow=products_overflow(graph.with_name("probe.onnx")))
