@@ -3,6 +3,8 @@
 from vocabfree.captions.caption import Caption, StoredCaption
 from vocabfree.captions.read import read_captions
 from vocabfree.classification.classifier import Classifier
+from vocabfree.detection.detector import Detector
+from vocabfree.detection.results import DetectedObject, Detection
 from vocabfree.errors import (
     CaptionError,
     ImageError,
@@ -50,6 +52,9 @@ __all__ = [
     "Classification",
     "Classifier",
     "CocoExport",
+    "DetectedObject",
+    "Detection",
+    "Detector",
     "Doubt",
     "Duplicates",
     "Embedding",

@@ -22,7 +22,7 @@ T = TypeVar("T")
 
 _REDUCE_MARGIN = 2  # how far above `at_least` a side stays, so that the caller's own resize does the fine filtering
 _LONGEST_NAME = 300
-_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
+SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Decoded(Generic[T]):
 
     value: T
     size: Size
+    orientation: int  # of EXIF: what it took to turn the picture upright
 
 
 def decode(image: ImageSource, shrink: Callable[[Image.Image], T], at_least: int | None) -> Decoded[T]:
@@ -51,7 +52,7 @@ def decode(image: ImageSource, shrink: Callable[[Image.Image], T], at_least: int
             picture.info = {}  # the orientation and the profile must not be applied again
             picture.getexif()[ExifTags.Base.Orientation] = orientation
             ImageOps.exif_transpose(picture, in_place=True)
-        return Decoded(shrink(picture), (size[1], size[0]) if orientation in _SIDEWAYS else size)
+        return Decoded(shrink(picture), (size[1], size[0]) if orientation in SIDEWAYS else size, orientation)
 
 
 def _load(source: ImageSource, at_least: int | None, held: ExitStack) -> Loaded:

@@ -1,6 +1,7 @@
 """OWL-ViT, which proposes a box at each patch of a picture, with a vector to compare with texts. It runs on the CPU."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from PIL import Image
 from vocabfree.arrays import Floats, unit
 from vocabfree.models.pinned import Pinned
 from vocabfree.models.preprocessing import Preprocessing
-from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.process import cpu_threads, once_per_process
 
 OWL = Pinned("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72", graph_version=1)
 PREPROCESSING = Preprocessing(size=(768, 768), resize_mode="squash")
@@ -26,7 +27,7 @@ class Proposals(NamedTuple):
 
 
 class Owl:
-    """Thread-safe. A call takes one core."""
+    """Thread-safe. A picture takes one core."""
 
     def __init__(self) -> None:
         self._folder = OWL.built("boxes", _build)
@@ -42,12 +43,14 @@ class Owl:
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         """(n, dimensions), unit length."""
         tokenizer, session = self._text_tower()
-        vectors = []
-        for start in range(0, len(texts), _TEXT_BATCH):
+
+        def encode(start: int) -> Floats:
             tokens = np.array([tokenizer.encode(text).ids for text in texts[start : start + _TEXT_BATCH]], np.int64)
             every = session.run(None, {"tokens": tokens})[0].reshape(*tokens.shape, -1)
-            vectors.append(every[np.arange(len(tokens)), tokens.argmax(axis=1)])  # the end token has the highest id
-        return unit(np.concatenate(vectors))
+            return unit(every[np.arange(len(tokens)), tokens.argmax(axis=1)])  # the end token has the highest id
+
+        with ThreadPoolExecutor(cpu_threads()) as pool:
+            return np.concatenate(list(pool.map(encode, range(0, len(texts), _TEXT_BATCH))))
 
     @once_per_process
     def _text_tower(self) -> tuple[Any, Any]:

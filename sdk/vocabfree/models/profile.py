@@ -86,6 +86,15 @@ class Profile(BaseModel):
     rcnn_slope: float
     rcnn_even_score: float
 
+    # Detecting: see `scoring.objects`.
+    object_bias: float
+    finder_slope: PositiveFloat
+    peer_slope: float
+    crop_bias: float
+    crop_slope: NonNegativeFloat
+    overlap_penalty: NonNegativeFloat
+    nesting_penalty: NonNegativeFloat
+
     # Searching images by text: see `scoring.search`.
     search_slope: PositiveFloat
     search_even: float  # the cosine at which an image is as likely to fit a text as not

@@ -11,7 +11,7 @@ from vocabfree.models.transformer import IMAGENET_MEAN, IMAGENET_STD, Weights, a
 # The side of each block's windows, in the tokens that it is given. 0 is the whole image.
 _WINDOWS = (8, 8, 4, 4, 14, 0, 14, 0, 14, 0, 14, 7)
 _HEAD_WIDTH, _DECODER_HEADS, _WIDTH = 96, 8, 256
-_IOU_TOKEN, _MASK_TOKEN = 1, 2
+_MASK_TOKEN = 2
 
 
 def write_encoder_graph(weights_path: Path, side: int, path: Path) -> None:
@@ -78,7 +78,7 @@ def _add_hiera_block(graph: Graph, weights: Weights, stem: str, x: str, side: in
 
 
 def write_decoder_graph(weights_path: Path, side: int, path: Path) -> None:
-    """The encoder's outputs and one `box` (2, 2), as fractions, to the mask's `logits` and its predicted `iou`.
+    """The encoder's outputs and one `box` (2, 2), as fractions, to the mask's `logits`.
 
     The logits are (cells, 4, 4), only for the rows and columns of cells from `starts` to `ends`.
     """
@@ -133,13 +133,12 @@ def write_decoder_graph(weights_path: Path, side: int, path: Path) -> None:
     change = attend("transformer.final_attn_token_to_image.", tokens, graph.quantise(image))
     tokens = add_and_norm(tokens, change, "transformer.layer_norm_final_attn.")
 
-    def head(token: int, stem: str) -> str:
-        return perceptron(graph.op("Gather", tokens, np.array([token])), stem, "layers.0.")
-
+    kernel = perceptron(
+        graph.op("Gather", tokens, np.array([_MASK_TOKEN])), "output_hypernetworks_mlps.0.", "layers.0."
+    )
     features = _upscaled(graph, weights, graph.reshape(image, cells, cells, _WIDTH), cells)
-    logits = graph.op("MatMul", features, graph.reshape(head(_MASK_TOKEN, "output_hypernetworks_mlps.0."), -1, 1))
+    logits = graph.op("MatMul", features, graph.reshape(kernel, -1, 1))
     graph.output("logits", graph.rearrange(logits, [-1, 2, 2, 2, 2], [0, 1, 3, 2, 4], [-1, 4, 4]))
-    graph.output("iou", graph.op("Sigmoid", head(_IOU_TOKEN, "iou_prediction_head.")))
     graph.save(path)
 
 

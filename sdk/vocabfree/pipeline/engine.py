@@ -22,6 +22,7 @@ from vocabfree.runtime.workers import Batcher, submit
 
 K = TypeVar("K")
 
+_NOTHING = np.zeros((1, 1, 3), np.uint8)
 _View = tuple[Floats, Floats | None]
 
 
@@ -29,7 +30,7 @@ _View = tuple[Floats, Floats | None]
 class ViewPlan(Generic[K]):
     """Which views of each image a task needs, such as tiles or the whole, and whether with their patch vectors."""
 
-    cut: Callable[[Image.Image], tuple[list[Pixels], K]]  # one or more views for the encoder, and anything to keep
+    cut: Callable[[Image.Image], tuple[list[Pixels], K]]  # the views for the encoder, and anything to keep
     least_side: int  # a big image is reduced no further than this before it is cut
     views: int = 1  # about how many `cut` makes
     patches: bool = False
@@ -42,6 +43,7 @@ class EncodedImage(Generic[K]):
     size: tuple[int, int]  # width and height of the whole upright image
     vectors: ImageVectors  # a row for each view
     kept: K  # what the plan's `cut` kept: for `whole_image`, the fingerprint
+    orientation: int = 1
 
 
 class Job(NamedTuple, Generic[K]):
@@ -72,7 +74,7 @@ class Engine:
 
     async def encode_views(self, views: list[Pixels]) -> Floats:
         """(views, dimensions), for pixels that are cut already."""
-        return (await self.encode(views[0], ViewPlan(lambda _: (views, None), 1, len(views)))).vectors.pooled
+        return (await self.encode(_NOTHING, ViewPlan(lambda _: (views, None), 1, len(views)))).vectors.pooled
 
     def start(self, image: ImageSource, plan: ViewPlan[K], index: int = 0) -> Job[K]:
         """Decode and encode in the background, in batches with whatever else is waiting."""
@@ -83,9 +85,9 @@ class Engine:
             return decode(image, plan.cut, plan.least_side)
 
         def join(decoded: Decoded[tuple[list[Pixels], K]], views: list[_View]) -> EncodedImage[K]:
-            pooled, patches = zip(*views, strict=True)
-            vectors = ImageVectors(np.stack(pooled), np.stack(patches) if plan.patches else None)
-            return EncodedImage(source, index, decoded.size, vectors, decoded.value[1])
+            pooled = np.array([view[0] for view in views], np.float32).reshape(-1, self.encoder.checkpoint.dimensions)
+            vectors = ImageVectors(pooled, np.array([view[1] for view in views]) if plan.patches else None)
+            return EncodedImage(source, index, decoded.size, vectors, decoded.value[1], decoded.orientation)
 
         decoded = submit(("decoding", self), decode_when_wanted)
         encoded = fan_out(decoded, lambda done: list(map(batcher.submit, done.value[0])), join)

@@ -24,7 +24,7 @@ from vocabfree.scoring.memory import Memory, Near, Recalled, recall
 from vocabfree.scoring.retrieval import Retrieved, from_bank, with_captions
 from vocabfree.scoring.taught import Match, matches, with_matches
 from vocabfree.settings import Settings
-from vocabfree.stores.protocol import Store
+from vocabfree.stores.protocol import Partition, Store
 from vocabfree.stores.revisions import domain_sizes
 from vocabfree.taxonomy.bank import Bank, load_bank, semantic_basis
 from vocabfree.taxonomy.concepts import load_taxonomy, name_key
@@ -58,6 +58,15 @@ class Namer:
 
     async def bank(self) -> Bank:
         return await loaded(load_bank, self.engine.encoder)
+
+    async def is_taught(self) -> bool:
+        """Whether the domains have any examples or captions."""
+        partitions, domains = (
+            (self.examples.partition, Partition(self.settings.namespace, "captions")),
+            self.settings.domains,
+        )
+        held = [name for each in partitions for name in await domain_sizes(self.store, each)]
+        return any(domains is None or name in domains for name in held)
 
     async def name(self, images: Floats, fingerprints: Sequence[str] = (), *, remember: bool = False) -> list[Naming]:
         """A name for each vector. With `remember`, as if they had come one by one."""

@@ -29,9 +29,9 @@ def fan_out(first: Future[A], split: Callable[[A], Sequence[Future[B]]], join: C
         except BaseException as error:
             fail(error)
             return
-        finished = count(1)
+        finished = count()
 
-        def on_part(_: Future[B]) -> None:
+        def on_part(_: object) -> None:
             if next(finished) == len(parts):
                 try:
                     joined.set_result(join(whole, [part.result() for part in parts]))
@@ -41,6 +41,7 @@ def fan_out(first: Future[A], split: Callable[[A], Sequence[Future[B]]], join: C
         joined.add_done_callback(lambda _: [part.cancel() for part in parts])
         for part in parts:
             part.add_done_callback(on_part)
+        on_part(None)  # counts as one more, so that no parts at all are joined too
 
     joined.add_done_callback(lambda _: first.cancel())
     first.add_done_callback(start_parts)

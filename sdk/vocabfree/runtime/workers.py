@@ -5,10 +5,12 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, Generic, TypeVar
+
+import anyio
 
 from vocabfree.runtime.loops import any_done, result_of
 from vocabfree.runtime.process import cpu_threads, once_per_process
@@ -107,3 +109,19 @@ async def loaded(load: Callable[..., R], *args: object) -> R:
     if not attempt.done():
         await any_done(attempt)
     return attempt.result()
+
+
+async def concurrently(work: Callable[[T], Awaitable[R]], items: Sequence[T]) -> list[R]:
+    """A result for each item, in order. The first error cancels the rest, and is raised as itself."""
+    results: dict[int, R] = {}
+
+    async def run(place: int) -> None:
+        results[place] = await work(items[place])
+
+    try:
+        async with anyio.create_task_group() as group:
+            for place in range(len(items)):
+                group.start_soon(run, place)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    return [results[place] for place in range(len(items))]

@@ -9,20 +9,13 @@ import numpy as np
 from PIL import Image
 from pydantic import AfterValidator, BeforeValidator, Field, field_serializer
 
-from vocabfree.images.sources import ImageSource
-from vocabfree.pipeline.cards import Card, data_url
+from vocabfree.pipeline.cards import Card
 from vocabfree.pipeline.drawing import area_line, colour, draw_areas, with_legend
-from vocabfree.pipeline.results import Result
+from vocabfree.pipeline.pictured import PicturedResult, png_bytes
 from vocabfree.pipeline.shapes import Area
 from vocabfree.pipeline.views import reduced
 from vocabfree.results import Frozen
 from vocabfree.segmentation.masks import Mask, resize_mask
-
-
-def _png(image: Image.Image) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "PNG")
-    return file.getvalue()
 
 
 def _mask_from_text(value: Any) -> Any:
@@ -51,15 +44,13 @@ class Region(Frozen):
     """Left, top, right and bottom, as `Image.crop` takes them."""
 
 
-class Segmentation(Result):
+class Segmentation(PicturedResult):
     labels: tuple[str, ...]
     """The names that were found, largest first; or those that were given, in their order, and then "other"."""
     regions: tuple[Region, ...]
     """One for each label that has pixels, largest first."""
     mask: Annotated[Mask, BeforeValidator(_mask_from_text), AfterValidator(_read_only)] = Field(repr=False)
     """(height, width) of the upright image: value i is `labels[i]`. In JSON it is a PNG, in base 64."""
-    picture: Image.Image | None = Field(default=None, repr=False, exclude=True)
-    """A reduced copy of the image, for `overlay`. It is not serialised."""
 
     def mask_image(self) -> Image.Image:
         """The mask, to save as a PNG: with the overlay's colours for a palette, or 16-bit above 256 labels."""
@@ -84,15 +75,6 @@ class Segmentation(Result):
         cells = {"regions": "; ".join(region.label for region in self.regions), "areas": "; ".join(areas)}
         return Card([line._replace(note="", shape=None) for line in lines], {"Regions": lines}, cells)
 
-    def thumbnail(self, side: int, image: ImageSource | None = None) -> str:
-        return data_url(self.overlay(legend=False), side)
-
-    def _repr_html_(self) -> None:
-        """So that a notebook shows the overlay."""
-
-    def _repr_png_(self) -> bytes:
-        return _png(self.overlay())
-
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Segmentation) and self._key == other._key and np.array_equal(self.mask, other.mask)
 
@@ -101,7 +83,7 @@ class Segmentation(Result):
 
     @field_serializer("mask", when_used="json")
     def _mask_to_text(self, _: Mask) -> str:
-        return base64.b64encode(_png(self.mask_image())).decode()
+        return base64.b64encode(png_bytes(self.mask_image())).decode()
 
     def _areas(self) -> Iterator[Area]:
         indices = resize_mask(self.mask, self._reduced_size)

@@ -1,9 +1,9 @@
 """Named regions for each image."""
 
 from collections.abc import Collection, Iterable
+from functools import partial
 from typing import Self, Unpack
 
-import anyio
 from PIL import Image
 
 from vocabfree.errors import SettingsError
@@ -13,7 +13,7 @@ from vocabfree.pipeline.engine import EncodedImage, ViewPlan
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.stream import Images, Stream
 from vocabfree.pipeline.task import Options, Task
-from vocabfree.runtime.workers import in_thread
+from vocabfree.runtime.workers import concurrently, in_thread
 from vocabfree.segmentation.default import DefaultMethod
 from vocabfree.segmentation.given import with_other
 from vocabfree.segmentation.label_map import enlarge
@@ -84,18 +84,7 @@ class Segmenter(Task[SegmenterSettings, Image.Image, Segmentation]):
         return await self._method(namer).plan()
 
     async def _finish(self, namer: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Segmentation]:
-        results: dict[int, Segmentation] = {}
-
-        async def finish(place: int) -> None:
-            results[place] = await self._result(namer, encoded[place])
-
-        try:
-            async with anyio.create_task_group() as group:
-                for place in range(len(encoded)):
-                    group.start_soon(finish, place)
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from errors.exceptions[0].__cause__
-        return [results[place] for place in range(len(encoded))]
+        return await concurrently(partial(self._result, namer), encoded)
 
     async def _result(self, namer: Namer, encoded: EncodedImage[Image.Image]) -> Segmentation:
         small, labels = await self._method(namer).label_map(encoded), self._settings.labels
@@ -105,4 +94,4 @@ class Segmenter(Task[SegmenterSettings, Image.Image, Segmentation]):
         elif self._settings.other:
             labels = with_other(labels)
         result = await in_thread("segmenting", enlarge, small, encoded.size, labels)
-        return result.model_copy(update={"picture": encoded.kept})
+        return result.model_copy(update={"picture": encoded.kept, "orientation": encoded.orientation})

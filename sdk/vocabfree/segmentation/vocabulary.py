@@ -13,10 +13,10 @@ from vocabfree.runtime.process import once_per_process
 from vocabfree.scoring.candidates import Candidates
 from vocabfree.scoring.taught import Match
 from vocabfree.taxonomy.bank import load_bank
-from vocabfree.taxonomy.concepts import load_taxonomy, name_key
+from vocabfree.taxonomy.concepts import WHOLES, load_taxonomy, name_key
 from vocabfree.taxonomy.vectors import list_vectors
 
-_WHOLES = {"clothing": "person", "body part": "person", "part": "vehicle"}  # between realms
+_WHOLES = {part: wholes[0] for part, wholes in WHOLES.items()}  # a region has one owner
 _BUILT = ("building", "structure")  # these realms' things fill whole views, and the list of regions has their parts
 _PULL = 0.5  # of each appearance towards the mean of its name's
 _LEAST_MASS = 0.3  # of a view's evidence, for a name to be proposed

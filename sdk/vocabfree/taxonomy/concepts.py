@@ -18,6 +18,8 @@ Ensemble: TypeAlias = dict[str, float]  # prompts with weights; their vectors' w
 KINDS: tuple[Kind, ...] = get_args(Kind)
 DATA = Path(__file__).parent / "data"
 NO_SUBJECT = "no subject"  # the realm of blank and noise images
+# The realms whose members are parts when they lie on a thing of these other realms.
+WHOLES = {"clothing": ("person",), "body part": ("person", "animal"), "part": ("vehicle", "machine", "appliance")}
 
 REGION_TEMPLATES = ("a photo of a {}", "a photo of the {}", "there is a {} in the scene")
 # How a picture may be made, each with templates that are filled with all of the subjects. Model-written.

@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,17 +22,22 @@ _CHUNK = 256
 _CACHED_NAMES = 20_000
 
 
-def embed(encoder: Encoder, ensembles: Sequence[Ensemble], advance: Callable[[int], None] = lambda _: None) -> Floats:
+class TextEncoder(Protocol):
+    def encode_texts(self, texts: Sequence[str]) -> Floats: ...
+
+
+def embed(
+    encoder: TextEncoder, ensembles: Sequence[Ensemble], advance: Callable[[int], None] = lambda _: None
+) -> Floats:
     """(ensembles, dimensions): unit(sum of weight * the prompt's vector)."""
-    vectors = np.empty((len(ensembles), encoder.checkpoint.dimensions), np.float32)
+    vectors = []
     for start in range(0, len(ensembles), _CHUNK):
         chunk = ensembles[start : start + _CHUNK]
         prompts = sorted({prompt for each in chunk for prompt in each}, key=lambda prompt: (len(prompt), prompt))
         encoded = dict(zip(prompts, encoder.encode_texts(prompts), strict=True))
-        for row, each in enumerate(chunk, start):
-            vectors[row] = sum(weight * encoded[prompt] for prompt, weight in each.items())
+        vectors += [sum(weight * encoded[prompt] for prompt, weight in each.items()) for each in chunk]
         advance(len(chunk))
-    return unit(vectors)
+    return unit(np.array(vectors, np.float32))
 
 
 class NameCache:
@@ -47,7 +53,9 @@ class NameCache:
         new = [name for name in dict.fromkeys(names) if name not in vectors]
         embedded = embed(self._encoder, [ensemble(name, templates) for name in new])
         vectors |= self.put(dict(zip(new, embedded, strict=True)), templates)
-        return np.array([vectors[name] for name in names], np.float32).reshape(len(names), embedded.shape[1])
+        return np.array([vectors[name] for name in names], np.float32).reshape(
+            len(names), self._encoder.checkpoint.dimensions
+        )
 
     def get(self, names: Iterable[str], templates: tuple[str, ...]) -> dict[str, Floats]:
         with self._lock:

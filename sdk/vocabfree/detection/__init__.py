@@ -1,0 +1,1 @@
+"""Separate objects, each with a name, a box and a mask."""
