@@ -29,12 +29,15 @@ from vocabfree.pipeline.label_memory import LabelMemory
 from vocabfree.pipeline.results import Failure
 from vocabfree.pipeline.stream import Listing, Stream
 from vocabfree.pipeline.teaching import Doubt, ExamplesReport
+from vocabfree.reporting.datasets.coco import CocoExport
+from vocabfree.reporting.datasets.crops import CropsExport
+from vocabfree.reporting.datasets.label_studio import LabelStudioExport
+from vocabfree.reporting.datasets.yolo import YoloExport
 from vocabfree.reporting.folders import sort_photo
 from vocabfree.reporting.keywords import write_keywords
 from vocabfree.reporting.report import Report, write_report
 from vocabfree.reporting.review import ReviewReport, apply_review
 from vocabfree.results import Candidate, Evidence
-from vocabfree.segmentation.coco import CocoExport
 from vocabfree.segmentation.results import Region, Segmentation
 from vocabfree.segmentation.segmenter import Segmenter
 from vocabfree.segmentation.settings import OpenVocabularySegmenter
@@ -52,6 +55,7 @@ __all__ = [
     "Classification",
     "Classifier",
     "CocoExport",
+    "CropsExport",
     "DetectedObject",
     "Detection",
     "Detector",
@@ -71,6 +75,7 @@ __all__ = [
     "IncompatibleStoreError",
     "IndexReport",
     "LabelMemory",
+    "LabelStudioExport",
     "Listing",
     "MemoryEntry",
     "MissingDependencyError",
@@ -94,6 +99,7 @@ __all__ = [
     "Tagger",
     "Tagging",
     "VocabfreeError",
+    "YoloExport",
     "apply_review",
     "copy_store",
     "read_captions",

@@ -9,6 +9,7 @@ from vocabfree.cli import (
     calibrate,
     captions,
     classify,
+    detect,
     evaluate,
     examples,
     index,
@@ -28,7 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for single in (classify, segment, tag, review, calibrate, prepare):
+for single in (classify, segment, tag, detect, review, calibrate, prepare):
     app.add_typer(single.app)
 for group in (index, captions, examples, memory, store, evaluate):
     app.add_typer(group.app, name=group.__name__.rpartition(".")[2])

@@ -11,10 +11,13 @@ from vocabfree.cli import tag as tagging
 from vocabfree.cli.options import KNOWLEDGE, AsJson, command
 from vocabfree.cli.output import print_json, print_line, print_row, print_scores
 from vocabfree.cli.store import existing_store
+from vocabfree.detection.detector import Detector
 from vocabfree.errors import SettingsError
 from vocabfree.evaluation.classification import ClassificationScores, Matching
 from vocabfree.evaluation.comparison import CLOSEST_CAPTION, evaluate_classification
 from vocabfree.evaluation.datasets import read_classification, read_segmentation, read_tagging
+from vocabfree.evaluation.detection import evaluate_detection
+from vocabfree.evaluation.instances import read_detection
 from vocabfree.evaluation.segmentation import evaluate_segmentation
 from vocabfree.evaluation.tagging import evaluate_tagging
 from vocabfree.progress import progress
@@ -109,6 +112,21 @@ async def tag(
         with progress(folder.name, len(tagged.images)) as advance:
             scores = await evaluate_tagging(tagger, tagged, advance)
     print_scores(scores.model_dump(), as_json)
+
+
+@command(app, "granularity", *KNOWLEDGE)
+async def detect(
+    folder: Annotated[Path, Argument(help="With the images, and COCO's annotations in instances.json.")],
+    labels: Annotated[bool, Option(help="Give the detector the classes, or have it find names itself.")] = False,
+    as_json: AsJson = False,
+    **options: Any,
+) -> None:
+    """Score the detector's objects against true ones."""
+    annotated, options = read_detection(folder), await _with_existing_store(options)
+    async with Detector.open(labels=annotated.categories if labels else None, **options) as detector:
+        with progress(folder.name, len(annotated.images)) as advance:
+            scores = await evaluate_detection(detector, annotated, advance)
+    print_scores(scores.model_dump(exclude_none=True), as_json)
 
 
 async def _with_existing_store(options: dict[str, Any]) -> dict[str, Any]:

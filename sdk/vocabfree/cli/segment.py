@@ -24,10 +24,12 @@ from vocabfree.cli.options import (
 from vocabfree.cli.output import Layout, print_results, reported
 from vocabfree.cli.store import announce_new_store
 from vocabfree.errors import SettingsError
-from vocabfree.labels import read_labels
+from vocabfree.labels import label_key, read_labels
 from vocabfree.pipeline.results import Failure, Result
+from vocabfree.reporting.datasets.coco import CocoExport
+from vocabfree.reporting.datasets.common import images_folder
 from vocabfree.runtime.workers import in_thread
-from vocabfree.segmentation.coco import CocoExport
+from vocabfree.segmentation.given import OTHER
 from vocabfree.segmentation.results import Region, Segmentation
 from vocabfree.segmentation.segmenter import Segmenter
 from vocabfree.segmentation.settings import MethodName
@@ -71,14 +73,15 @@ async def segment(
     """Split each image into named regions."""
     given = None if labels is None else read_labels(labels)
     segmenter = Segmenter.open(labels=given, other=other, method=method, segmenter=clipseg, **options)
-    files, export = image_files(paths, out), CocoExport()
+    files, named = image_files(paths, out), [label for label in given or () if label_key(label) != OTHER]
+    export = CocoExport(images=images_folder(paths) if coco else None, labels=named or None)
     with _writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
 
     async def saved() -> AsyncIterator[_Saved | Failure]:
         async for item in reported(segmenter.stream(files), report, csv, [*files, labels]):
-            if coco and isinstance(item, Segmentation):
-                export.add(item)
+            if coco:
+                await in_thread("files", export.add, item)
             yield item if isinstance(item, Failure) else await in_thread("files", _save, item, out, overlay)
 
     try:
@@ -86,9 +89,9 @@ async def segment(
             await announce_new_store(options["store"])
             await print_results(saved(), len(files), _LAYOUT, as_json)
     finally:  # what was segmented before a failure is kept
-        if (document := export.document())["images"]:
+        if len(export):
             with _new_file(out / f"{_free_stem(out, 'coco', '.json')}.json") as file:
-                file.write(json.dumps(document).encode())
+                file.write(json.dumps(export.document()).encode())
 
 
 def _save(result: Segmentation, out: Path, with_overlay: bool) -> _Saved:

@@ -18,7 +18,7 @@ from vocabfree.scoring.objects import ObjectInputs, are_parts, as_parts, box_inp
 
 _WORTH_A_CROP, _CROPS_A_VIEW = -2.6, 12  # the finder's log odds, and the most boxes
 _WORTH_A_CROP_IF_TAUGHT = -3.5  # the finder knows a user's things less well, and each of them needs its crop
-_LIKELY = -2.7  # the finder's log odds from which a box can have parts
+_LIKELY = -3.0  # the finder's log odds from which a box can have parts
 
 
 class Found(NamedTuple):
@@ -43,7 +43,10 @@ async def find_objects(
     crops = await in_thread("detecting", crops_of, picture, seen.boxes[cropped], namer.engine.view_size)
     names = await name_boxes(namer, queries, seen.logits, cropped, await namer.engine.encode_views(crops))
     labels = np.array([lineage[0] for lineage in names.lineages], object)
-    inputs, is_part = box_inputs(labels, names.finder, names.crop), _are_parts(seen, queries, list(names.lineages))
+    inputs, is_part = (
+        box_inputs(labels, names.finder, names.share, names.crop),
+        _are_parts(seen, queries, list(names.lineages)),
+    )
     found = Found(list(names.lineages), [], inputs, names.certainty * names.is_answer, is_part)
 
     hopes = np.array(found.scores(namer.profile))
@@ -58,9 +61,10 @@ async def find_objects(
 def _worth_a_crop(seen: Sightings, queries: Queries, is_taught: bool) -> Indices:
     if is_taught:
         return np.flatnonzero(seen.logits.max(axis=1) >= _WORTH_A_CROP_IF_TAUGHT)
-    is_part = _are_parts(seen, queries, [lineage_of(queries, each) for each in seen.logits.argmax(axis=1)])
+    best = seen.logits.argmax(axis=1)
+    is_part = _are_parts(seen, queries, [lineage_of(queries, each) for each in best])
     most = _CROPS_A_VIEW * len(np.unique(seen.views, axis=0))
-    return np.flatnonzero((seen.logits.max(axis=1) >= _WORTH_A_CROP) & ~is_part)[:most]
+    return np.flatnonzero((seen.logits.max(axis=1) >= _WORTH_A_CROP) & ~is_part & queries.is_thing[best])[:most]
 
 
 def _are_parts(seen: Sightings, queries: Queries, lineages: list[tuple[str, ...]]) -> Flags:

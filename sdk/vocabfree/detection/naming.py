@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Floats, Indices, Objects, Pixels
+from vocabfree.arrays import Floats, Indices, Objects, Pixels, softmax
 from vocabfree.detection.queries import Queries, is_countable
 from vocabfree.labels import label_key
 from vocabfree.pipeline.namer import Namer
@@ -26,6 +26,7 @@ class Names(NamedTuple):
     lineages: Objects  # the label and then its broader names
     is_answer: Objects  # or else the box was only looked at in case it showed a taught thing
     finder: Floats
+    share: Floats
     crop: Floats
     certainty: Floats  # the probability of the label, if the finder's name is right
 
@@ -48,9 +49,16 @@ async def name_boxes(namer: Namer, queries: Queries, logits: Floats, cropped: In
         evidence[cropped] = await in_thread("naming", _log_masses, candidates, vectors, queries, profile.scale)
     fused = logits + profile.crop_slope / profile.finder_slope * np.nan_to_num(evidence)
     best = fused.argmax(axis=1)
-    is_answer = queries.is_given[best] if queries.is_given.any() else np.full(len(best), settings.bank)
+    is_answer = queries.is_given[best] if queries.is_given.any() else queries.is_thing[best] & settings.bank
     lineages = np.fromiter((lineage_of(queries, each) for each in best), object, len(best))
-    names = Names(lineages, is_answer, logits[rows, best], evidence[rows, best], np.ones(len(best), np.float32))
+    names = Names(
+        lineages,
+        is_answer,
+        logits[rows, best],
+        np.log(softmax(logits)[rows, best]),
+        evidence[rows, best],
+        np.ones(len(best), np.float32),
+    )
     if len(cropped):
         if settings.granularity == "fine" and not queries.is_given.any():
             _refine(names, cropped, candidates, queries.concepts[best[cropped]], namer)
@@ -71,7 +79,7 @@ def _log_masses(candidates: Candidates, vectors: Floats, queries: Queries, scale
     by_concept = np.zeros((len(vectors), len(load_taxonomy()) + 1), np.float32)
     np.put_along_axis(by_concept, candidates.concepts, candidates.masses * (candidates.concepts >= 0), axis=1)
     listed = np.log(by_concept[:, queries.concepts].clip(1e-30)) + total
-    logits = np.where(queries.is_given, np.maximum(listed, own), listed)
+    logits = np.maximum(listed, own + queries.priors[queries.starts])
     total = np.maximum(total, logits.max(axis=1, keepdims=True))
     return np.asarray((logits - total).clip(LEAST_CROP_EVIDENCE), np.float32)
 
@@ -106,4 +114,4 @@ def _take_over(names: Names, cropped: Indices, decisions: Decisions, width: int,
         if (is_taught or is_wanted) and (not given or (is_taught and label_key(label) in given)):
             names.lineages[box], names.is_answer[box] = (given.get(label_key(label), label), *broader), True
             if is_taught:
-                names.crop[box], names.certainty[box] = 0, score
+                names.share[box], names.crop[box], names.certainty[box] = 0, 0, score

@@ -13,6 +13,7 @@ from vocabfree.runtime.workers import concurrently, in_thread
 
 _MARGIN = 0.03  # of a box's size: how far its mask may reach beyond it
 _LEVELS_A_LOGIT = 16  # logits are enlarged in 8 bits
+_SPECK = 0.03  # of the largest piece of a mask: a smaller island or hole is noise
 _LEAST_FILL = 0.01  # of its box: a mask with less has missed the thing
 
 
@@ -32,7 +33,7 @@ async def outline(picture: Image.Image, size: tuple[int, int], found: Sightings)
         masks = []
         for box, reach in zip(boxes, reaches, strict=True):
             logits, span = sam.outline(embedding, (box - start) / extent, (reach - start) / extent)
-            masks.append(_enlarged(Outline(logits, start + span * extent), reach, size))
+            masks.append(_enlarged(Outline(_without_specks(logits), start + span * extent), reach, size))
         return masks
 
     made = await concurrently(partial(in_thread, "detecting", of_group), groups)
@@ -40,6 +41,15 @@ async def outline(picture: Image.Image, size: tuple[int, int], found: Sightings)
         place: mask for group, masks in zip(groups, made, strict=True) for place, mask in zip(group, masks, strict=True)
     }
     return [by_place[place] for place in range(len(by_place))]
+
+
+def _without_specks(logits: Floats) -> Floats:
+    from scipy import ndimage  # slow to import
+
+    (islands, count), (holes, _) = ndimage.label(logits > 0), ndimage.label(logits <= 0)
+    pieces = np.where(logits > 0, islands, holes + count)
+    areas = np.bincount(pieces.ravel())
+    return np.where(areas[pieces] < _SPECK * areas[: count + 1].max(), -logits, logits)
 
 
 def _enlarged(small: Outline, reach: Floats, size: tuple[int, int]) -> Mask:

@@ -1,6 +1,6 @@
 """The names that the finder looks for: the bank's basic names of things, or the given labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -20,6 +20,7 @@ from vocabfree.taxonomy.vectors import embed, name_cache
 _TEMPLATES = ("{}", "a photo of a {}")
 _COUNTED_REALMS = ("plant", "building", "artwork")  # the taxonomy calls these stuff or media, but one can count trees
 _STEP_PRIOR = -1.0  # for a name that is a step rarer than an everyday one, and for a kind that speaks for its name
+_PERSON_PRIOR = 0.5  # the finder is surer of a face or a suit than of who has it
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,7 @@ class Queries:
     names: Objects
     concepts: Indices  # (names,): -1 for a label that the bank lacks
     is_given: Flags  # (names,)
+    is_thing: Flags  # (names,): or else a place or stuff, which claims its box so that no thing is seen there
     crop_vectors: Floats  # (names, dimensions): the encoder's, to compare with crops
     starts: Indices  # (names,): its first row
     rows: Floats  # (rows, dimensions): the finder's
@@ -66,24 +68,27 @@ def load_queries(
     named = {} if templates else bank.named(labels)
     others = [label for label in labels if label not in named]
     named |= dict(zip(others, name_cache(encoder).embed(others, templates or REGION_TEMPLATES), strict=True))
+    is_person = np.isin(concepts, taxonomy.find("person"))
     vectors, priors = zip(*(row for own in rows for row in own), strict=True)
     return Queries(
         np.array([*labels, *taxonomy.names[basic]], object),
         np.array(concepts),
         np.arange(len(concepts)) < len(labels),
+        np.array([*(True for _ in labels), *map(is_countable, basic)]),
         np.vstack([*(named[label] for label in labels), bank.of(basic)]),
         np.cumsum([0, *map(len, rows[:-1])]),
         np.array(vectors),
-        np.array(priors, np.float32),
+        np.array(priors + _PERSON_PRIOR * np.repeat(is_person, list(map(len, rows))), np.float32),
     )
 
 
 @once_per_process
 def _concept_rows() -> Mapping[int, Floats]:
-    """The finder's vectors for countable things: the everyday ones, and the basic names a step rarer."""
+    """The finder's vectors for everyday things, places and stuff, and for the basic names of things a step rarer."""
     taxonomy = load_taxonomy()
     is_common = (taxonomy.depths > 0) & (taxonomy.rarities <= (taxonomy.depths == 1))
-    concepts: Sequence[int] = list(filter(is_countable, np.flatnonzero(is_common).tolist()))
+    background = [each for each in taxonomy.background if taxonomy.kinds[each] in ("scene", "stuff")]
+    concepts = sorted({*filter(is_countable, np.flatnonzero(is_common).tolist()), *background})
 
     def build(folder: Path) -> None:
         with progress("Embedding names for the detector", len(concepts)) as advance:

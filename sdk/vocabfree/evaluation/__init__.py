@@ -13,6 +13,8 @@ from vocabfree.evaluation.datasets import (
     read_segmentation,
     read_tagging,
 )
+from vocabfree.evaluation.detection import DetectionMetrics, DetectionScores, evaluate_detection
+from vocabfree.evaluation.instances import DetectionSet, read_detection
 from vocabfree.evaluation.segmentation import SegmentationMetrics, SegmentationScores
 from vocabfree.evaluation.similarity import NameSimilarity, SentenceSimilarity, exact_similarity
 from vocabfree.evaluation.tagging import (
@@ -26,6 +28,9 @@ from vocabfree.evaluation.tagging import (
 __all__ = [
     "ClassificationMetrics",
     "ClassificationScores",
+    "DetectionMetrics",
+    "DetectionScores",
+    "DetectionSet",
     "FoundTagMetrics",
     "FoundTagScores",
     "LabelledImage",
@@ -41,9 +46,11 @@ __all__ = [
     "TaggingScores",
     "TaggingSet",
     "evaluate_classification",
+    "evaluate_detection",
     "evaluate_tagging",
     "exact_similarity",
     "read_classification",
+    "read_detection",
     "read_mask",
     "read_segmentation",
     "read_tagging",

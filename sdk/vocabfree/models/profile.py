@@ -90,10 +90,11 @@ class Profile(BaseModel):
     object_bias: float
     finder_slope: PositiveFloat
     peer_slope: float
+    share_slope: float
     crop_bias: float
-    crop_slope: NonNegativeFloat
-    overlap_penalty: NonNegativeFloat
-    nesting_penalty: NonNegativeFloat
+    crop_slope: float
+    overlap_penalty: float
+    nesting_penalty: float
 
     # Searching images by text: see `scoring.search`.
     search_slope: PositiveFloat

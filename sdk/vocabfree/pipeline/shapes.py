@@ -1,8 +1,6 @@
 """Where in its picture a region or an object lies, in a form small enough for a page of thousands."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +26,11 @@ def shape_of(area: Area) -> Shape | None:
     """The mask's outlines, or else the box's. None if the area is empty."""
     if (place := anchor(area)) is None:
         return None
-    outlines = [] if area.mask is None else [each.ravel() / _GRID for each in _outlines(_cells(area.mask))]
+    outlines = (
+        []
+        if area.mask is None
+        else [_simplified(each).ravel() / _GRID for each in borders(_cells(area.mask), holes=True)]
+    )
     if area.box and not outlines:
         outlines = [np.array(area.box)[[0, 1, 2, 1, 2, 3, 0, 3]]]
     return Shape([each.round(3).tolist() for each in outlines], round(place[0], 3), round(place[1], 3), not area.box)
@@ -55,27 +57,18 @@ def _cells(mask: Flags) -> Flags:
     return cells
 
 
-def _outlines(cells: Flags) -> Iterator[NDArray[np.int64]]:
-    """The (corners, 2) x and y of each closed border between the cells and the rest, holes included."""
-    padded, following = np.pad(cells, 1), defaultdict(list)
-    sides = [  # a cell's neighbours above, right, below and left, and the clockwise edge that it has with each
-        (padded[:-2, 1:-1], (0, 0), (1, 0)),
-        (padded[1:-1, 2:], (1, 0), (1, 1)),
-        (padded[2:, 1:-1], (1, 1), (0, 1)),
-        (padded[1:-1, :-2], (0, 1), (0, 0)),
-    ]
-    for neighbours, start, end in sides:
-        for y, x in np.argwhere(cells & ~neighbours).tolist():
-            following[x + start[0], y + start[1]].append((x + end[0], y + end[1]))
-    for corner in list(following):
-        loop = []
-        while following[corner]:
-            loop.append(corner := following[corner].pop())
-        if loop:
-            yield _simplified(np.array(loop))
+def borders(mask: Flags, *, holes: bool) -> list[NDArray[np.float64]]:
+    """The (corners, 2) x and y of each closed border between the mask's pixels and the rest."""
+    from contourpy import contour_generator
+
+    pieces: Any = contour_generator(z=np.pad(mask, 1), fill_type="OuterOffset").filled(0.5, 2)
+    rings = (np.split(points, offsets[1:-1]) for points, offsets in zip(*pieces, strict=True))
+    return [ring[:-1] - 0.5 for own in rings for ring in (own if holes else own[:1])]
 
 
-def _simplified(loop: NDArray[np.int64]) -> NDArray[np.int64]:
+def _simplified(border: NDArray[np.float64]) -> NDArray[np.int64]:
+    loop = np.where(border < _GRID / 2, np.floor(border), np.ceil(border)).astype(np.int64)
+    loop = loop[(loop != np.roll(loop, 1, axis=0)).any(axis=1)]
     is_frame = (loop % _GRID == 0).all(axis=1)  # the picture's own corners
     points = loop[is_frame | (np.arange(len(loop)) % _STRIDE == 0)] if len(loop) > 8 * _STRIDE else loop
     before, after = points - np.roll(points, 1, axis=0), np.roll(points, -1, axis=0) - points

@@ -41,10 +41,10 @@ def replacing_own(
     target = Path(os.path.realpath(path))
     if target.exists() and any(map(target.samefile, filter(os.path.exists, inputs))):
         raise FileExistsError("it is one of the inputs")
-    _check_own(target, kind, is_own)
+    check_own(target, kind, is_own)
     with replacing(target) as file:
         yield file
-        _check_own(target, kind, is_own)  # It may have been edited during a long run.
+        check_own(target, kind, is_own)  # It may have been edited during a long run.
         if is_empty() and target.exists() and target.stat().st_size:
             raise FileExistsError(f"nothing was read, so the {kind} is kept")
 
@@ -64,7 +64,7 @@ def _draft(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(8)}.partial")
 
 
-def _check_own(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
+def check_own(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
     if not os.path.lexists(path):
         return
     if not path.is_file():

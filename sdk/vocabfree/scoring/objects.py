@@ -12,6 +12,16 @@ from vocabfree.scoring.decision import SUREST_GUESS
 from vocabfree.taxonomy.concepts import WHOLES
 
 LEAST_CROP_EVIDENCE = -10.0
+WEIGHTS = (
+    "object_bias",
+    "finder_slope",
+    "peer_slope",
+    "share_slope",
+    "crop_bias",
+    "crop_slope",
+    "overlap_penalty",
+    "nesting_penalty",
+)
 
 _SAME_BOX = 0.7  # the IoU from which two boxes are taken for one
 _INSIDE = 0.8  # the share of a part's box that lies in its whole's
@@ -23,6 +33,7 @@ class ObjectInputs(NamedTuple):
 
     finder: Floats  # the finder's log odds of the name
     peer: Floats  # the highest of those among the boxes of that name: beside a clear one, a faint one is suspect
+    share: Floats  # the log of the name's share among all that were looked for: a box that fits many names is vague
     crop: Floats  # the log of the name's mass among the candidates of the box's crop, or NaN if it was not encoded
     overlap: Floats  # the highest IoU of its mask with a better object's
     nesting: Floats  # the highest share of its mask inside a better namesake's, or of that one's inside its own
@@ -34,6 +45,7 @@ def object_chances(inputs: ObjectInputs, profile: Profile) -> NDArray[np.float64
         profile.object_bias
         + profile.finder_slope * inputs.finder
         + profile.peer_slope * inputs.peer
+        + profile.share_slope * inputs.share
         + np.nan_to_num(profile.crop_bias + profile.crop_slope * inputs.crop)
         - profile.overlap_penalty * inputs.overlap
         - profile.nesting_penalty * inputs.nesting
@@ -41,12 +53,12 @@ def object_chances(inputs: ObjectInputs, profile: Profile) -> NDArray[np.float64
     return np.minimum(sigmoid(log_odds), SUREST_GUESS)
 
 
-def box_inputs(names: Objects, finder: Floats, crop: Floats) -> ObjectInputs:
+def box_inputs(names: Objects, finder: Floats, share: Floats, crop: Floats) -> ObjectInputs:
     """Before there are masks, which can only lower a chance."""
     _, owners = np.unique(names, return_inverse=True)
     best = np.full(len(names), -np.inf, np.float32)
     np.maximum.at(best, owners, finder)
-    return ObjectInputs(finder, best[owners], crop, np.zeros_like(finder), np.zeros_like(finder))
+    return ObjectInputs(finder, best[owners], share, crop, np.zeros_like(finder), np.zeros_like(finder))
 
 
 def with_masks(inputs: ObjectInputs, names: Objects, masks: list[dict[str, object]], is_part: Flags) -> ObjectInputs:

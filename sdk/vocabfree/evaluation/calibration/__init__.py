@@ -5,14 +5,16 @@ from pathlib import Path
 from typing import NamedTuple, Unpack
 
 from vocabfree.errors import SettingsError
+from vocabfree.evaluation.calibration.detecting import DetectingSamples
 from vocabfree.evaluation.calibration.naming import NamingSamples
 from vocabfree.evaluation.calibration.search import Samples
 from vocabfree.evaluation.calibration.segmenting import SegmentingSamples
 from vocabfree.evaluation.calibration.tagging import TaggingSamples
+from vocabfree.evaluation.instances import INSTANCES
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.task import Options
 
-_TASKS: tuple[type[Samples], ...] = NamingSamples, TaggingSamples, SegmentingSamples
+_TASKS: tuple[type[Samples], ...] = NamingSamples, TaggingSamples, SegmentingSamples, DetectingSamples
 
 
 class Row(NamedTuple):
@@ -53,6 +55,8 @@ async def calibrate(
 
 
 def _task_of(folder: Path) -> type[Samples]:
+    if (folder / INSTANCES).exists():
+        return DetectingSamples
     if (folder / "masks").is_dir():
         return SegmentingSamples
     return TaggingSamples if (folder / "classes.txt").exists() else NamingSamples

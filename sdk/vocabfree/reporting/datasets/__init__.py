@@ -1,0 +1,1 @@
+"""Objects and regions in the formats that trainers and labelling tools read."""
