@@ -2,8 +2,8 @@
 
     python benchmarks/detect_shelves.py ../shared/data/classification/grocery
 
-Each item is one whole photo, which may show a carton or a heap of fruit. It is found and rightly named if the best
-object whose centre lies on it has its label. The detector has its default settings.
+Each item is one whole photo, which may show a carton or a heap of fruit. It is found if an object with a taught label
+has its centre on it, and rightly named if the best of those has its label. The detector has its default settings.
 """
 
 import argparse
@@ -39,11 +39,11 @@ def lies_on(found, box):
     return all(box[axis] <= (found.box[axis] + found.box[axis + 2]) / 2 < box[axis + 2] for axis in (0, 1))
 
 
-async def run(folder, shelves, seed, **options):
+async def run(folder, shelves, seed):
     by_label = defaultdict(list)
     for image in read_classification(folder):
         by_label[image.label].append(image)
-    detector = Detector.open(**options)
+    detector = Detector.open()
     await detector.add_examples(
         [Example(image=each.path, label=label) for label, own in by_label.items() for each in own[:TAUGHT]]
     )
@@ -56,10 +56,10 @@ async def run(folder, shelves, seed, **options):
         shelf, boxes = compose(items[start:])
         objects = (await detector.detect(shelf)).objects
         for item, box in zip(items[start:], boxes, strict=False):
-            labels = [each.label for each in objects if lies_on(each, box)]
+            labels = [each.label for each in objects if each.label in by_label and lies_on(each, box)]
             found, right = found + bool(labels), right + (labels[:1] == [item.label])
-            taught += sum(label in by_label for label in labels)
-            wrong += sum(label in by_label and label != item.label for label in labels)
+            taught += len(labels)
+            wrong += sum(label != item.label for label in labels)
     print(f"{len(items)} items: {found / len(items):.1%} found, {right / len(items):.1%} found and rightly named")
     print(f"{taught} objects have a taught label, and {wrong} of them lie on another product's photo")
     print(f"{(time.perf_counter() - began) / len(starts):.1f} s a shelf")

@@ -22,7 +22,7 @@ from PIL import Image
 
 from gpu_weights import write_models
 from speed_tools import OpenClip, drain, first_images, milliseconds, timed
-from vocabfree import Classifier, Segmenter, Tagger
+from vocabfree import Classifier, Detector, Segmenter, Tagger
 from vocabfree.arrays import Floats, unit
 from vocabfree.models import dino
 from vocabfree.models.base import Encoder
@@ -30,7 +30,12 @@ from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.pipeline.dense import GRID
 
 # Each with the share of the files that it gets.
-TASKS = {"labels": (Classifier, 1), "tags": (Tagger, 1 / 8), "masks": (Segmenter, 1 / 16)}
+TASKS = {
+    "labels": (Classifier, 1),
+    "tags": (Tagger, 1 / 8),
+    "masks": (Segmenter, 1 / 16),
+    "objects": (Detector, 1 / 64),
+}
 LEAST_COSINE = 0.98
 TEXTS = ["a photo of a cat", "an old red bicycle against a wall", "crème brûlée", "M8"]
 

@@ -3,15 +3,18 @@
 import json
 from pathlib import Path
 
-from vocabfree.models import dino
 from vocabfree.models.checkpoint import CONFIG_FILE, DEFAULT, DEFAULT_REVISION, WEIGHTS_FILE
+from vocabfree.models.dino import DINO
+from vocabfree.models.owl import OWL
+from vocabfree.models.sam import SAM
 
 _TOKENS = ["<pad>", "<eos>", "a", "n", "an", *(f"<0x{byte:02X}>" for byte in range(256))]
 
 
 def write_models(cache: Path) -> None:
     import torch
-    from transformers import Dinov2Config, Dinov2Model
+    from tokenizers.pre_tokenizers import ByteLevel
+    from transformers import Dinov2Config, Dinov2Model, OwlViTConfig, OwlViTForObjectDetection, Sam2Config, Sam2Model
 
     def snapshot(repository: str, revision: str) -> Path:
         folder = cache / f"models--{repository.replace('/', '--')}" / "snapshots" / revision
@@ -21,7 +24,13 @@ def write_models(cache: Path) -> None:
     torch.manual_seed(0)
     _write_siglip(snapshot(DEFAULT.name, DEFAULT_REVISION))
     small = Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518, patch_size=14)
-    Dinov2Model(small).save_pretrained(snapshot(dino.REPOSITORY, dino.REVISION))
+    Dinov2Model(small).save_pretrained(snapshot(DINO.repository, DINO.revision))
+    Sam2Model(Sam2Config()).save_pretrained(snapshot(SAM.repository, SAM.revision))
+    OwlViTForObjectDetection(OwlViTConfig()).save_pretrained(owl := snapshot(OWL.repository, OWL.revision))
+    letters = [letter + end for end in ("", "</w>") for letter in sorted(ByteLevel.alphabet())]
+    tokens = enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])
+    (owl / "vocab.json").write_text(json.dumps({token: at for at, token in tokens}))
+    (owl / "merges.txt").write_text("#version: 0.2\n")
 
 
 def _write_siglip(folder: Path) -> None:

@@ -11,7 +11,7 @@ import tempfile
 import anyio
 
 from speed_tools import timed
-from vocabfree import Caption, Classifier, Segmenter, Tagger
+from vocabfree import Caption, Classifier, Detector, Segmenter, Tagger
 
 
 async def main(photo: str, count: int | None) -> None:
@@ -24,6 +24,8 @@ async def main(photo: str, count: int | None) -> None:
         "tags, with labels": lambda: Tagger.open(labels=labels, device="cpu").tag(photo),
         "masks": lambda: Segmenter.open(device="cpu").segment(photo),
         "masks, with labels": lambda: Segmenter.open(labels=labels, device="cpu").segment(photo),
+        "objects": lambda: Detector.open(device="cpu").detect(photo),
+        "objects, with labels": lambda: Detector.open(labels=labels, device="cpu").detect(photo),
     }
     print("first use                 seconds  longest stall, ms")
     for name, step in list(steps.items())[:count]:

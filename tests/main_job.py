@@ -48,6 +48,10 @@ def use_the_commands():
     expect("cat", *segmented["labels"])
     assert Image.open(segmented["mask"]).size == Image.open(CAT).size
 
+    if IS_PLAIN:
+        expect("cat", *results("detect", CAT, "--yolo", "data", "--polygons")[0]["counts"])
+        expect("cat", Path("data/data.yaml").read_text())
+
     Path("captions.csv").write_text(f"caption,label\n{CAPTION.text},{CAPTION.label}\n")
     add = ("captions", "add", "captions.csv", "--store", "store")
     if IS_PLAIN:  # the commands keep captions only in a store, which takes an extra

@@ -25,6 +25,7 @@ _numbers = itertools.count()
 class StandIn:
     """Equal inputs get equal vectors, and others unrelated ones. Clearing `gate` holds up the images."""
 
+    device = "cpu"
     batch_size = 4
     parallel_calls = 2
 

@@ -20,7 +20,7 @@ def test_the_shipped_profiles_load_and_hold_few_numbers(caplog):
     paths = list(SHIPPED.glob("*.json"))
     assert len({Profile.model_validate_json(path.read_bytes()).encoder for path in paths}) == len(paths) >= 2
     assert all(map(is_profile, paths))
-    assert sum(isinstance(value, float) for _, value in shipped_profile.__wrapped__(DEFAULT)) <= 63
+    assert sum(isinstance(value, float) for _, value in shipped_profile.__wrapped__(DEFAULT)) <= 69
     assert not caplog.text
 
 

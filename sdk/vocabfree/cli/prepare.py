@@ -9,6 +9,7 @@ from vocabfree.captions.parse import parse_names
 from vocabfree.classification.classifier import Classifier
 from vocabfree.cli.options import MODEL, command
 from vocabfree.cli.output import say
+from vocabfree.detection.detector import Detector
 from vocabfree.runtime.cache import cache_root
 from vocabfree.segmentation.segmenter import Segmenter
 from vocabfree.tagging.tagger import Tagger
@@ -19,7 +20,7 @@ app = Typer()
 @command(app, *MODEL)
 async def prepare(**options: Any) -> None:
     """Fetch and build everything, for a container or a machine with no network."""
-    for task in (Classifier, Segmenter, Tagger):
+    for task in (Classifier, Segmenter, Tagger, Detector):
         echo(f"Preparing the {task.__name__}...", err=True)
         await task.open(**options).prepare()
     if find_spec("spacy"):

@@ -1,12 +1,13 @@
 """From a picture to its objects: boxes from the finder, names from the core, and masks from SAM."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Flags, Floats, Indices
-from vocabfree.detection.naming import crops_of, lineage_of, name_boxes
+from vocabfree.detection.naming import crops_of, name_boxes
 from vocabfree.detection.outlines import outline
 from vocabfree.detection.queries import Queries
 from vocabfree.detection.scanning import Sightings, scan
@@ -14,10 +15,11 @@ from vocabfree.models.profile import Profile
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.run_lengths import Mask
 from vocabfree.runtime.workers import in_thread
-from vocabfree.scoring.objects import ObjectInputs, are_parts, as_parts, box_inputs, object_chances, with_masks
+from vocabfree.scoring.objects import ObjectInputs, are_parts, as_parts, box_inputs, object_chances, mask_overlaps
 
 _WORTH_A_CROP, _CROPS_A_VIEW = -2.6, 12  # the finder's log odds, and the most boxes
-_WORTH_A_CROP_IF_TAUGHT = -3.5  # the finder knows a user's things less well, and each of them needs its crop
+_MAY_BE_TAUGHT = -4.0  # the finder knows a user's things less well
+_LEAST_TAUGHT_SIDE = 48  # in pixels: a smaller crop is too blurred to match an example
 _LIKELY = -3.0  # the finder's log odds from which a box can have parts
 
 
@@ -39,35 +41,32 @@ async def find_objects(
 ) -> Found:
     """Those that may reach `min_score`, which has no effect on their scores. `size` is the image's width and height."""
     seen = await scan(picture, queries)
-    cropped = _worth_a_crop(seen, queries, is_taught)
-    crops = await in_thread("detecting", crops_of, picture, seen.boxes[cropped], namer.engine.view_size)
-    names = await name_boxes(namer, queries, seen.logits, cropped, await namer.engine.encode_views(crops))
-    labels = np.array([lineage[0] for lineage in names.lineages], object)
-    inputs, is_part = (
-        box_inputs(labels, names.finder, names.share, names.crop),
-        _are_parts(seen, queries, list(names.lineages)),
-    )
-    found = Found(list(names.lineages), [], inputs, names.certainty * names.is_answer, is_part)
+    cropped = _worth_a_crop(seen, queries, picture.size, namer.settings.granularity == "fine", is_taught)
+    cut = partial(crops_of, picture, seen.boxes[cropped], namer.engine.view_size, is_tight=is_taught)
+    vectors = await namer.engine.encode_views(await in_thread("detecting", cut))
+    names = await name_boxes(namer, queries, seen, cropped, vectors)
+    inputs, is_part = box_inputs(names), _are_parts(seen, queries, list(names.lineages))
 
-    hopes = np.array(found.scores(namer.profile))
-    kept = np.argsort(-hopes, kind="stable")[: np.count_nonzero((hopes >= min_score) & (hopes > 0))]
+    hopes = as_parts(object_chances(inputs, namer.profile) * names.certainty, is_part)
+    order = np.argsort(-hopes, kind="stable")
+    kept = order[(names.is_answer & (hopes >= min_score))[order]]
     masks = await outline(picture, size, seen.take(kept))
-    inputs, is_part = ObjectInputs(*(each[kept] for each in inputs)), is_part[kept]
-    if masks:
-        inputs = await in_thread("detecting", with_masks, inputs, labels[kept], list(map(dict, masks)), is_part)
-    return Found(list(names.lineages[kept]), masks, inputs, found.certainty[kept], is_part)
+    overlap = await in_thread("detecting", mask_overlaps, list(map(dict, masks)), is_part[kept])
+    inputs = ObjectInputs(*(each[kept] for each in inputs))._replace(overlap=overlap)
+    return Found(list(names.lineages[kept]), masks, inputs, names.certainty[kept], is_part[kept])
 
 
-def _worth_a_crop(seen: Sightings, queries: Queries, is_taught: bool) -> Indices:
-    if is_taught:
-        return np.flatnonzero(seen.logits.max(axis=1) >= _WORTH_A_CROP_IF_TAUGHT)
-    best = seen.logits.argmax(axis=1)
-    is_part = _are_parts(seen, queries, [lineage_of(queries, each) for each in best])
-    most = _CROPS_A_VIEW * len(np.unique(seen.views, axis=0))
-    return np.flatnonzero((seen.logits.max(axis=1) >= _WORTH_A_CROP) & ~is_part & queries.is_thing[best])[:most]
+def _worth_a_crop(seen: Sightings, queries: Queries, size: tuple[int, int], is_fine: bool, is_taught: bool) -> Indices:
+    """A crop costs as much as classifying a photo, so only the likeliest boxes get one unless their names need it."""
+    best, logits = seen.logits.argmax(axis=1), seen.logits.max(axis=1)
+    is_likely = (logits >= _WORTH_A_CROP) & queries.is_thing[best]
+    is_likely &= ~_are_parts(seen, queries, list(map(queries.lineage, best)))
+    is_chosen = is_likely & (is_fine or np.cumsum(is_likely) <= _CROPS_A_VIEW * len(np.unique(seen.views, axis=0)))
+    areas = np.prod((seen.boxes[:, 2:] - seen.boxes[:, :2]) * size, axis=1)
+    return np.flatnonzero(is_chosen | (is_taught & (logits >= _MAY_BE_TAUGHT) & (areas >= _LEAST_TAUGHT_SIDE**2)))
 
 
 def _are_parts(seen: Sightings, queries: Queries, lineages: list[tuple[str, ...]]) -> Flags:
     """A label that was given is wanted, whatever it is a part of."""
     realms = np.array([lineage[-1] for lineage in lineages], object)
-    return are_parts(seen.boxes, realms, (seen.logits.max(axis=1) >= _LIKELY) & ~queries.is_given.any())
+    return are_parts(seen.boxes, realms, (seen.logits.max(axis=1) >= _LIKELY) & (not queries.labels))

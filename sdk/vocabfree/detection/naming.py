@@ -8,68 +8,50 @@ from PIL import Image
 
 from vocabfree.arrays import Floats, Indices, Objects, Pixels, softmax
 from vocabfree.detection.queries import Queries, is_countable
-from vocabfree.labels import label_key
+from vocabfree.detection.scanning import Sightings
+from vocabfree.detection.taught import take_taught_labels, taught_claims
+from vocabfree.models.profile import Profile
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.views import Size, cut_boxes
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.candidates import Candidates
-from vocabfree.scoring.decision import CONFIDENT, Decisions, choose
-from vocabfree.scoring.objects import LEAST_CROP_EVIDENCE
+from vocabfree.scoring.decision import CONFIDENT, Decisions, choose, decided
+from vocabfree.scoring.objects import LEAST_CROP_EVIDENCE, Names
 from vocabfree.taxonomy.concepts import load_taxonomy
 
 _CONTEXT, _LEAST_CROP = 1.3, 32  # a crop's side over its box's, and in pixels
 
 
-class Names(NamedTuple):
-    """Each is (boxes,), and is filled in place."""
-
-    lineages: Objects  # the label and then its broader names
-    is_answer: Objects  # or else the box was only looked at in case it showed a taught thing
-    finder: Floats
-    share: Floats
-    crop: Floats
-    certainty: Floats  # the probability of the label, if the finder's name is right
-
-
-def crops_of(picture: Image.Image, boxes: Floats, size: Size) -> list[Pixels]:
-    """With some of their surroundings, and half way to square."""
+def crops_of(picture: Image.Image, boxes: Floats, size: Size, *, is_tight: bool) -> list[Pixels]:
+    """With some surroundings and half way to square, unless `is_tight`: a product's neighbours are other products."""
     centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2 * picture.size
-    halves = np.maximum(_CONTEXT * np.sqrt(halves * halves.max(axis=1, keepdims=True)), _LEAST_CROP / 2) / picture.size
+    halves = halves if is_tight else _CONTEXT * np.sqrt(halves * halves.max(axis=1, keepdims=True))
+    halves = np.maximum(halves, _LEAST_CROP / 2) / picture.size
     return cut_boxes(picture, size, np.hstack([centres - halves, centres + halves]).clip(0, 1).tolist())
 
 
-async def name_boxes(namer: Namer, queries: Queries, logits: Floats, cropped: Indices, vectors: Floats) -> Names:
-    """`logits` is (boxes, names), and `vectors` has a row for each of the `cropped` boxes."""
-    settings, profile, rows = namer.settings, namer.profile, np.arange(len(logits))
+async def name_boxes(namer: Namer, queries: Queries, seen: Sightings, cropped: Indices, vectors: Floats) -> Names:
+    """`vectors` has a row for each of the `cropped` boxes."""
+    settings, profile, rows = namer.settings, namer.profile, np.arange(len(seen.boxes))
     # The bank is always the background against which a crop is judged, and an excluded thing stays what it is.
-    namer = replace(namer, settings=settings.overridden(bank=True, exclude=(), granularity="auto"))
-    evidence = np.full_like(logits, np.nan)
+    namer = replace(namer, settings=settings.overridden(bank=True, exclude=()))
+    evidence = np.full_like(seen.logits, np.nan)
     if len(cropped):
         candidates = await namer.candidates(vectors, whole=False)
         evidence[cropped] = await in_thread("naming", _log_masses, candidates, vectors, queries, profile.scale)
-    fused = logits + profile.crop_slope / profile.finder_slope * np.nan_to_num(evidence)
-    best = fused.argmax(axis=1)
-    is_answer = queries.is_given[best] if queries.is_given.any() else queries.is_thing[best] & settings.bank
-    lineages = np.fromiter((lineage_of(queries, each) for each in best), object, len(best))
-    names = Names(
-        lineages,
-        is_answer,
-        logits[rows, best],
-        np.log(softmax(logits)[rows, best]),
-        evidence[rows, best],
-        np.ones(len(best), np.float32),
-    )
+    best = (seen.logits + profile.crop_slope / profile.finder_slope * np.nan_to_num(evidence)).argmax(axis=1)
+    is_answer = queries.is_given[best] if queries.labels else queries.is_thing[best] & settings.bank
+    lineages = np.fromiter(map(queries.lineage, best), object, len(best))
+    names = Names(lineages, is_answer, seen.logits[rows, best], evidence[rows, best], np.ones(len(best), np.float32))
     if len(cropped):
-        if settings.granularity == "fine" and not queries.is_given.any():
-            _refine(names, cropped, candidates, queries.concepts[best[cropped]], namer)
-        decisions = await namer.decide(vectors, candidates)
-        _take_over(names, cropped, decisions, candidates.names.shape[1], queries, settings.bank)
+        decisions = decided(candidates, choose(candidates, profile), profile)
+        if not queries.labels:
+            if settings.granularity == "fine":
+                _refine(names, cropped, candidates, queries.concepts[best[cropped]], profile)
+            _take_other_words(names, cropped, decisions, queries, settings.bank)
+        matches = await namer.matches(vectors, decisions, [None] * len(vectors))
+        take_taught_labels(names, seen.boxes, taught_claims(cropped, decisions, matches, queries.labels))
     return names
-
-
-def lineage_of(queries: Queries, place: int) -> tuple[str, ...]:
-    concept = queries.concepts[place]
-    return queries.names[place], *(load_taxonomy().broader(concept) if concept >= 0 else ())
 
 
 def _log_masses(candidates: Candidates, vectors: Floats, queries: Queries, scale: float) -> Floats:
@@ -84,34 +66,27 @@ def _log_masses(candidates: Candidates, vectors: Floats, queries: Queries, scale
     return np.asarray((logits - total).clip(LEAST_CROP_EVIDENCE), np.float32)
 
 
-def _refine(names: Names, cropped: Indices, candidates: Candidates, concepts: Indices, namer: Namer) -> None:
+def _refine(names: Names, cropped: Indices, candidates: Candidates, concepts: Indices, profile: Profile) -> None:
     """The narrowest kind of its name that each crop shows."""
     within = [
         candidates.under(crop, np.flatnonzero(candidates.concepts[crop] == each)) for crop, each in enumerate(concepts)
     ]
     kinds = candidates.without(~np.array(within))
-    for crop, (box, column) in enumerate(zip(cropped, choose(kinds, namer.profile, "fine"), strict=True)):
+    for crop, (box, column) in enumerate(zip(cropped, choose(kinds, profile, "fine"), strict=True)):
         if column >= 0:
             names.lineages[box] = tuple(kinds.names[crop, kinds.lineage(crop, column)])
             names.certainty[box] = min(kinds.masses[crop, column], 1)
 
 
-def _take_over(names: Names, cropped: Indices, decisions: Decisions, width: int, queries: Queries, bank: bool) -> None:
-    """The core's own answer holds where it is taught, or is a thing that the finder has no word for.
-
-    The columns from `width` on are the examples' labels.
-    """
-    found, given = decisions.candidates, {label_key(label): label for label in queries.names[queries.is_given]}
+def _take_other_words(names: Names, cropped: Indices, decisions: Decisions, queries: Queries, bank: bool) -> None:
+    """The core's answer holds where it is a caption's word for the same thing, or a thing that the finder lacks."""
+    found = decisions.candidates
     for crop, (box, column, score) in enumerate(zip(cropped, decisions.columns, decisions.scores, strict=True)):
-        lineage = found.lineage(crop, column)
-        label, *broader = found.names[crop, lineage]
-        origin, concepts = found.origins[crop, column], found.concepts[crop, lineage]
-        is_taught = column >= width or bool(origin and origin.is_label)
+        lineage, is_taught = found.lineage(crop, column), found.origins[crop, column] is not None
+        words, concepts = tuple(found.names[crop, lineage]), found.concepts[crop, lineage]
         if np.isin(concepts[concepts >= 0], queries.concepts).any():  # the crop of a person shows their umbrella too
-            is_wanted = bool(origin) and (names.lineages[box][0] in (label, *broader) or not bank)
+            is_wanted = is_taught and names.lineages[box][0] in words
         else:
-            is_wanted = score >= CONFIDENT and (bank or bool(origin)) and (concepts[0] < 0 or is_countable(concepts[0]))
-        if (is_taught or is_wanted) and (not given or (is_taught and label_key(label) in given)):
-            names.lineages[box], names.is_answer[box] = (given.get(label_key(label), label), *broader), True
-            if is_taught:
-                names.share[box], names.crop[box], names.certainty[box] = 0, 0, score
+            is_wanted = score >= CONFIDENT and (bank or is_taught) and (concepts[0] < 0 or is_countable(concepts[0]))
+        if is_wanted:
+            names.lineages[box], names.is_answer[box] = words, True

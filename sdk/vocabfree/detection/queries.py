@@ -27,14 +27,23 @@ _PERSON_PRIOR = 0.5  # the finder is surer of a face or a suit than of who has i
 class Queries:
     """A name has one or more rows: its own, and those of its everyday kinds, since a woman is a person."""
 
+    labels: tuple[str, ...]  # those that were given, which are the first of the names
     names: Objects
     concepts: Indices  # (names,): -1 for a label that the bank lacks
-    is_given: Flags  # (names,)
     is_thing: Flags  # (names,): or else a place or stuff, which claims its box so that no thing is seen there
     crop_vectors: Floats  # (names, dimensions): the encoder's, to compare with crops
     starts: Indices  # (names,): its first row
     rows: Floats  # (rows, dimensions): the finder's
     priors: Floats  # (rows,)
+
+    @property
+    def is_given(self) -> Flags:
+        return np.arange(len(self.names)) < len(self.labels)
+
+    def lineage(self, place: int) -> tuple[str, ...]:
+        """A name, and then its broader ones."""
+        concept = self.concepts[place]
+        return self.names[place], *(load_taxonomy().broader(concept) if concept >= 0 else ())
 
     def logits(self, proposals: Proposals) -> Floats:
         """(boxes, names): the finder's log odds, from each name's best row."""
@@ -71,9 +80,9 @@ def load_queries(
     is_person = np.isin(concepts, taxonomy.find("person"))
     vectors, priors = zip(*(row for own in rows for row in own), strict=True)
     return Queries(
+        labels,
         np.array([*labels, *taxonomy.names[basic]], object),
         np.array(concepts),
-        np.arange(len(concepts)) < len(labels),
         np.array([*(True for _ in labels), *map(is_countable, basic)]),
         np.vstack([*(named[label] for label in labels), bank.of(basic)]),
         np.cumsum([0, *map(len, rows[:-1])]),

@@ -12,7 +12,8 @@ from vocabfree.models.owl import PREPROCESSING, Proposals, load_owl
 from vocabfree.runtime.workers import concurrently, in_thread
 from vocabfree.scoring.objects import suppress
 
-MOST_A_VIEW, _MOST_OBJECTS = 100, 1000
+_MOST_A_VIEW, _MOST_OBJECTS = 150, 1000
+_HOPELESS = -4.5  # in log odds
 _LEVELS = 3  # the whole picture, its tiles and theirs
 _TILE = 0.6  # of its parent's side, so that a box of up to a fifth of that is whole in some tile
 _LEAST_TILED = 1.3 * PREPROCESSING.size[0]  # in pixels: tiles of a shorter side would show the finder nothing new
@@ -66,6 +67,7 @@ def _look(picture: Image.Image, queries: Queries, view: Floats) -> Sightings:
     is_whole = ~((abs(proposals.boxes - [0, 0, 1, 1]) < _EDGE) & is_inner).any(axis=1)
     proposals = Proposals(*(each[is_whole] for each in proposals))
     logits = queries.logits(proposals)
-    best = suppress(proposals.boxes, logits.max(axis=1), MOST_A_VIEW)
+    best = suppress(proposals.boxes, logits.max(axis=1), _MOST_A_VIEW)
+    best = best[logits[best].max(axis=1) >= _HOPELESS]
     boxes = np.tile(view[:2], 2) + proposals.boxes[best] * np.tile(view[2:] - view[:2], 2)
     return Sightings(boxes, np.tile(view, (len(best), 1)), logits[best])

@@ -74,7 +74,7 @@ class DetectionSet:
         from pycocotools.coco import COCO
 
         numbered = enumerate(self._document.annotations, 1)
-        annotations = [each.model_dump() | {"id": number, "area": each.size} for number, each in numbered]
+        annotations = [each.model_dump(mode="json") | {"id": number, "area": each.size} for number, each in numbered]
         coco = COCO()
         coco.dataset = {"info": {}, **self._document.model_dump(exclude={"annotations"}), "annotations": annotations}
         coco.createIndex()

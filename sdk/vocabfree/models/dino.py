@@ -1,19 +1,16 @@
 """DINOv2, whose patch vectors tell which parts of a picture belong together."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Floats, Pixels, unit
-from vocabfree.errors import ModelError
-from vocabfree.models.checkpoint import fetch_file
-from vocabfree.runtime.cache import cached_folder
-from vocabfree.runtime.child import in_child
+from vocabfree.models.pinned import WEIGHTS, Pinned
 
-REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
-_GRAPH_VERSION = 2  # part of the cache key: raise it when the graph changes
+DINO = Pinned("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", graph_version=2)
 _PATCH = 14
 
 
@@ -33,29 +30,15 @@ class Dino:
 def in_torch(grid: int, device: str) -> Callable[[Pixels], Floats]:
     from vocabfree.models.torch_dino import TorchDino
 
-    return TorchDino(_weights(), grid * _PATCH, device)
+    return TorchDino(DINO.fetch(WEIGHTS), grid * _PATCH, device)
 
 
 def _compiled(grid: int) -> Callable[[Pixels], Floats]:
-    from vocabfree.models.onnx_runtime import open_session, products_overflow
-
-    def build(folder: Path) -> None:
-        in_child(_write_graph, _weights(), grid, folder)
-
-    folder = cached_folder(f"dinov2-{REVISION[:8]}/graph-{grid}-{_GRAPH_VERSION}", build)
-    session = open_session(folder / "dino.onnx", 1, avoid_overflow=products_overflow(folder / "probe.onnx"))
+    session = DINO.session(DINO.built(f"grid-{grid}", partial(_write_graph, grid)) / "dino.onnx")
     return lambda pixels: unit(session.run(["tokens"], {"pixels": pixels})[0][1:])
 
 
-def _weights() -> Path:
-    if not (weights := fetch_file(REPOSITORY, "model.safetensors", REVISION)):
-        raise ModelError(f"{REPOSITORY} has no model.safetensors. Check HF_ENDPOINT, if it is set.")
-    return weights
-
-
-def _write_graph(weights: Path, grid: int, folder: Path) -> None:
+def _write_graph(grid: int, folder: Path, weights: Path) -> None:
     from vocabfree.models.dino_graph import write_dino_graph
-    from vocabfree.models.siglip_graphs import write_overflow_probe
 
     write_dino_graph(weights, grid, folder / "dino.onnx")
-    write_overflow_probe(folder / "probe.onnx")

@@ -30,7 +30,7 @@ class Owl:
     """Thread-safe. A picture takes one core."""
 
     def __init__(self) -> None:
-        self._folder = OWL.built("boxes", _build)
+        self._folder = OWL.built("boxes", _write_graphs, "vocab.json", "merges.txt")
         self._session = OWL.session(self._folder / "boxes.onnx")
 
     def propose(self, picture: Image.Image) -> Proposals:
@@ -62,21 +62,19 @@ class Owl:
 load_owl = once_per_process(Owl)
 
 
-def _build(folder: Path) -> None:
+def _write_graphs(folder: Path, weights: Path, vocabulary: Path, merges: Path) -> None:
     from vocabfree.models.owl_graphs import write_box_graph, write_query_graph
 
-    weights = OWL.fetch("model.safetensors")
     write_box_graph(weights, PREPROCESSING, folder / "boxes.onnx")
     write_query_graph(weights, folder / "queries.onnx")
-    _write_tokenizer(folder / "tokenizer.json")
+    _write_tokenizer(vocabulary, merges, folder / "tokenizer.json")
 
 
-def _write_tokenizer(path: Path) -> None:
+def _write_tokenizer(vocabulary: Path, merges: Path, path: Path) -> None:
     """CLIP's, of which the repository has only the vocabulary and the merges."""
     from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
 
-    vocabulary, merges = (str(OWL.fetch(name)) for name in ("vocab.json", "merges.txt"))
-    tokenizer = Tokenizer(models.BPE.from_file(vocabulary, merges, end_of_word_suffix="</w>"))
+    tokenizer = Tokenizer(models.BPE.from_file(str(vocabulary), str(merges), end_of_word_suffix="</w>"))
     tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
     words = pre_tokenizers.Split(Regex(r"'(s|t|re|ve|m|ll|d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"), "removed", invert=True)
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, pre_tokenizers.ByteLevel(add_prefix_space=False)])

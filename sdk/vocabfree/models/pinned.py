@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from vocabfree.errors import ModelError
 from vocabfree.models.checkpoint import fetch_file
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.child import in_child
+
+WEIGHTS = "model.safetensors"
 
 
 class Pinned(NamedTuple):
@@ -23,16 +26,13 @@ class Pinned(NamedTuple):
             return path
         raise ModelError(f"{self.repository} has no {name}. Check HF_ENDPOINT, if it is set.")
 
-    def built(self, name: str, build: Callable[[Path], None]) -> Path:
-        """The folder in the cache that `build` fills with graphs."""
+    def built(self, name: str, write: Callable[..., None], *others: str) -> Path:
+        """The cache's folder of graphs. `write` is given it, the weights and the repository's `others`, in a child."""
 
-        def with_probe(folder: Path) -> None:
-            from vocabfree.models.siglip_graphs import write_overflow_probe
+        def build(folder: Path) -> None:
+            in_child(_with_probe, write, folder, *map(self.fetch, (WEIGHTS, *others)))
 
-            build(folder)
-            write_overflow_probe(folder / "probe.onnx")
-
-        return cached_folder(f"{self.cache_name}/{name}", with_probe)
+        return cached_folder(f"{self.cache_name}/{name}", build)
 
     @staticmethod
     def session(graph: Path) -> Any:
@@ -40,3 +40,10 @@ class Pinned(NamedTuple):
         from vocabfree.models.onnx_runtime import open_session, products_overflow
 
         return open_session(graph, 1, avoid_overflow=products_overflow(graph.with_name("probe.onnx")))
+
+
+def _with_probe(write: Callable[..., None], folder: Path, *files: Path) -> None:
+    from vocabfree.models.siglip_graphs import write_overflow_probe
+
+    write(folder, *files)
+    write_overflow_probe(folder / "probe.onnx")

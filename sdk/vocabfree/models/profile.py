@@ -90,11 +90,9 @@ class Profile(BaseModel):
     object_bias: float
     finder_slope: PositiveFloat
     peer_slope: float
-    share_slope: float
     crop_bias: float
     crop_slope: float
-    overlap_penalty: float
-    nesting_penalty: float
+    overlap_penalty: NonNegativeFloat
 
     # Searching images by text: see `scoring.search`.
     search_slope: PositiveFloat

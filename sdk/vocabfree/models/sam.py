@@ -26,14 +26,7 @@ class Sam:
     """Thread-safe. A call takes one core."""
 
     def __init__(self) -> None:
-        def build(folder: Path) -> None:
-            from vocabfree.models.sam_graphs import write_decoder_graph, write_encoder_graph
-
-            weights = SAM.fetch("model.safetensors")
-            write_encoder_graph(weights, _SIDE, folder / "encoder.onnx")
-            write_decoder_graph(weights, _SIDE, folder / "decoder.onnx")
-
-        folder = SAM.built("masks", build)
+        folder = SAM.built("masks", _write_graphs)
         self._encoder, self._decoder = (SAM.session(folder / f"{name}.onnx") for name in ("encoder", "decoder"))
 
     def embed(self, picture: Image.Image) -> dict[str, Floats]:
@@ -53,3 +46,10 @@ class Sam:
 
 
 load_sam = once_per_process(Sam)
+
+
+def _write_graphs(folder: Path, weights: Path) -> None:
+    from vocabfree.models.sam_graphs import write_decoder_graph, write_encoder_graph
+
+    write_encoder_graph(weights, _SIDE, folder / "encoder.onnx")
+    write_decoder_graph(weights, _SIDE, folder / "decoder.onnx")

@@ -59,7 +59,7 @@ def cut_views(picture: Image.Image, size: Size) -> list[Pixels]:
 def load_guide(encoder: Encoder) -> Dino:
     """DINOv2, once the encoder has shown that it has patch vectors for it to guide."""
     encoder.encode_images(np.zeros((1, *encoder.checkpoint.preprocessing.size, 3), np.uint8), patches=True)
-    return Dino(GRID)
+    return Dino(GRID, encoder.device)
 
 
 def cells_of(picture: Image.Image, patches: Floats | None, encoder: Encoder) -> Cells:

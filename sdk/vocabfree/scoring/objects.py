@@ -16,11 +16,9 @@ WEIGHTS = (
     "object_bias",
     "finder_slope",
     "peer_slope",
-    "share_slope",
     "crop_bias",
     "crop_slope",
     "overlap_penalty",
-    "nesting_penalty",
 )
 
 _SAME_BOX = 0.7  # the IoU from which two boxes are taken for one
@@ -28,15 +26,23 @@ _INSIDE = 0.8  # the share of a part's box that lies in its whole's
 _SUREST_PART = 0.15
 
 
+class Names(NamedTuple):
+    """Each is (boxes,), and is filled in place."""
+
+    lineages: Objects  # the label and then its broader names
+    is_answer: Flags  # or else the box shows a place or stuff, or was looked at only in case it was a taught thing
+    finder: Floats  # this and the next are as in `ObjectInputs`
+    crop: Floats
+    certainty: Floats  # the probability of the label, if the box holds what the finder says
+
+
 class ObjectInputs(NamedTuple):
     """Each is (boxes,)."""
 
     finder: Floats  # the finder's log odds of the name
     peer: Floats  # the highest of those among the boxes of that name: beside a clear one, a faint one is suspect
-    share: Floats  # the log of the name's share among all that were looked for: a box that fits many names is vague
     crop: Floats  # the log of the name's mass among the candidates of the box's crop, or NaN if it was not encoded
     overlap: Floats  # the highest IoU of its mask with a better object's
-    nesting: Floats  # the highest share of its mask inside a better namesake's, or of that one's inside its own
 
 
 def object_chances(inputs: ObjectInputs, profile: Profile) -> NDArray[np.float64]:
@@ -45,28 +51,25 @@ def object_chances(inputs: ObjectInputs, profile: Profile) -> NDArray[np.float64
         profile.object_bias
         + profile.finder_slope * inputs.finder
         + profile.peer_slope * inputs.peer
-        + profile.share_slope * inputs.share
         + np.nan_to_num(profile.crop_bias + profile.crop_slope * inputs.crop)
         - profile.overlap_penalty * inputs.overlap
-        - profile.nesting_penalty * inputs.nesting
     )
     return np.minimum(sigmoid(log_odds), SUREST_GUESS)
 
 
-def box_inputs(names: Objects, finder: Floats, share: Floats, crop: Floats) -> ObjectInputs:
+def box_inputs(names: Names) -> ObjectInputs:
     """Before there are masks, which can only lower a chance."""
-    _, owners = np.unique(names, return_inverse=True)
-    best = np.full(len(names), -np.inf, np.float32)
-    np.maximum.at(best, owners, finder)
-    return ObjectInputs(finder, best[owners], share, crop, np.zeros_like(finder), np.zeros_like(finder))
+    labels, owners = np.unique([lineage[0] for lineage in names.lineages], return_inverse=True)
+    best = np.full(len(labels), -np.inf, np.float32)
+    np.maximum.at(best, owners, names.finder)
+    return ObjectInputs(names.finder, best[owners], names.crop, np.zeros_like(names.finder))
 
 
-def with_masks(inputs: ObjectInputs, names: Objects, masks: list[dict[str, object]], is_part: Flags) -> ObjectInputs:
-    """The boxes are best first, and `masks` are COCO's. A part takes nothing from a whole, nor a whole from a part."""
+def mask_overlaps(masks: list[dict[str, object]], is_part: Flags) -> Floats:
+    """`masks` are COCO's, best first. A part takes nothing from a whole, nor a whole from a part."""
     is_better = np.tri(len(masks), k=-1) * (is_part[:, None] == is_part)
-    ious, shares = (np.asarray(rle.iou(masks, masks, [is_share] * len(masks))) for is_share in (0, 1))
-    nesting = np.maximum(shares, shares.T) * is_better * (names[:, None] == names)
-    return inputs._replace(overlap=(ious * is_better).max(axis=1), nesting=nesting.max(axis=1))
+    ious = np.reshape(rle.iou(masks, masks, [0] * len(masks)), is_better.shape)
+    return np.asarray((ious * is_better).max(axis=1, initial=0), np.float32)
 
 
 def are_parts(boxes: Floats, realms: Objects, is_likely: Flags) -> Flags:

@@ -11,6 +11,7 @@ from vocabfree.models.base import Encoder
 from vocabfree.models.profile import Profile
 from vocabfree.models.quantised import QuantisedIndex, QuantisedVectors
 from vocabfree.runtime.cache import cached_folder
+from vocabfree.runtime.child import in_child
 from vocabfree.runtime.process import once_per_process
 from vocabfree.taxonomy.concepts import ensemble, load_taxonomy, name_key
 from vocabfree.taxonomy.tail import Branch
@@ -28,7 +29,7 @@ class Bank:
 
         def build(folder: Path) -> None:
             shards = [list_vectors(encoder, shard, partial(taxonomy.ensembles, shard)) for shard in taxonomy.shards]
-            QuantisedIndex.write(QuantisedVectors.joined(shards), folder)
+            in_child(QuantisedIndex.write, QuantisedVectors.joined(shards), folder)
 
         self.vectors = QuantisedIndex(
             cached_folder(f"{encoder.checkpoint.identity}/bank-index-{taxonomy.version}", build)
