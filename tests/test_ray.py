@@ -23,7 +23,7 @@ from skimage import data
 from loopback import is_loopback, keep_bytecode, listeners, qdrant_server
 from vocabfree import CaptionError, Classifier, ImageIndex, InMemoryStore, Segmenter, SettingsError, StoreError, Tagger
 from vocabfree_adapters.qdrant import QdrantStore
-from vocabfree_adapters.ray import Workers, add_captions, add_images, classify, rows, segment, tag
+from vocabfree_adapters.ray import Workers, add_captions, add_images, classify, detect, rows, segment, tag
 from vocabfree_adapters.ray.captions import _add
 from vocabfree_adapters.ray.cluster import FIXED_SIZE, kept_to_this_machine
 from vocabfree_adapters.ray.images import _results
@@ -111,6 +111,13 @@ def test_a_dataset_is_segmented(cluster, photos):
     areas = {row["labels"][value]: area for value, area in Counter(mask.flat).items()}
     assert areas == {region["label"]: region["area"] for region in row["regions"]}
     assert any("cat" in label for label in areas)
+
+
+def test_objects_are_found_in_a_dataset(cluster, photos):
+    rows = detect(ray.data.from_items([{"image": photos[0]}, {"image": b""}]), workers=1).take_all()
+    (found,), (failed,) = ([row for row in rows if bool(row["error"]) == bad] for bad in (False, True))
+    assert (found["objects"][0]["label"], list(found["objects"][0]["mask"]["size"])) == ("cat", [150, 226])
+    assert (dict(found["counts"])["cat"], failed["objects"]) == (1, None)
 
 
 def test_a_folder_and_a_dataset_are_indexed(cluster, photos, tmp_path):

@@ -9,7 +9,7 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from photos import CAT, COFFEE, MOTORCYCLE
-from vocabfree import SettingsError
+from vocabfree import CaptionError, SettingsError
 from vocabfree.cli import app
 from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.models.profile import read_profile
@@ -49,6 +49,22 @@ def test_it_reports_on_held_out_images_and_writes_a_profile_that_commands_take()
     assert all(row["before"] and row["before"].keys() == row["after"].keys() for row in rows)
     assert read_profile("mine.json", DEFAULT).encoder == DEFAULT.identity
     assert "cat" in run("classify classes/images/cat.png --profile mine.json")[0]["label"]
+
+
+def test_objects_are_fitted_on_coco_annotations_and_scored_against_them():
+    images = [{"id": at, "file_name": f"{name}.png", "width": 120, "height": 90} for at, name in enumerate(PHOTOS)]
+    document = {
+        "images": images[::2],
+        "categories": [{"id": at, "name": name} for at, name in enumerate(PHOTOS)],
+        "annotations": [{"image_id": at, "category_id": at, "bbox": [5, 5, 110, 80]} for at in (0, 2)],
+    }
+    Path("classes/instances.json").write_text(json.dumps(document))
+    (row,) = run("calibrate classes --out mine.json")
+    assert row["after"]["calibration_error"] < row["before"]["calibration_error"]
+    assert run("evaluate detect classes --labels")[0]["recall_at_20"] == 100
+    Path("classes/instances.json").write_text(json.dumps(document | {"categories": []}))
+    with pytest.raises(CaptionError, match="category 0"):
+        run("evaluate detect classes")
 
 
 def test_a_file_that_is_no_profile_is_not_replaced():

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from vocabfree import evaluation
+from vocabfree import DetectedObject, Detection, evaluation
+from vocabfree.pipeline.run_lengths import Mask
 
 pytest.importorskip("sentence_transformers")
 
@@ -63,3 +64,22 @@ def test_tagging(shared, reference):
         metrics.add(scores=scores, chosen=chosen, truth=image.tags)
         results[image.path.name] = {"scores": scores, "tags": [{"label": name} for name in chosen]}
     assert_agree(metrics.result(), reference["tagging"](folder, results))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("name", ["coco", "open_images"])
+def test_detection(shared, reference, name):
+    folder, random = shared / "data/objects" / name, np.random.default_rng(0)
+    annotated = evaluation.read_detection(folder)
+    metrics, results = evaluation.DetectionMetrics(annotated), {}
+    for image in annotated.images:
+        objects = []
+        for true in image.objects:
+            box = np.multiply(true.box, random.normal(1, 0.03, 4)).clip(0, np.array(image.size * 2) - 1).astype(int)
+            mask = Mask.of(np.ones((box[2:] - box[:2]).clip(1)[::-1], bool), *box[:2], image.size[::-1])
+            label = str(random.choice([true.label, true.label, true.label, "dog"]))
+            objects.append(DetectedObject(label=label, score=random.uniform(0.3, 1), box=mask.box, mask=mask))
+        result = Detection(objects=sorted(objects, key=lambda each: -each.score), size=image.size)
+        metrics.add(result, image)
+        results[image.path.name] = result.model_dump(mode="json")
+    assert_agree(metrics.result(), reference["objects"](folder, results))

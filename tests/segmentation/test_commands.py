@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -32,7 +33,11 @@ def test_no_file_is_replaced_and_a_bad_one_stops_nothing(tmp_path):
         assert mask.size == Image.open(line["source"]).size
         assert line["labels"].index(name) in np.array(mask)
         assert Image.open(line["overlay"]).height > mask.height
-    assert len(COCO(tmp_path / "coco.json").anns) == len(first["labels"]) + len(second["labels"])
+    coco = COCO(tmp_path / "coco.json")
+    assert {each["name"] for each in coco.cats.values()} == {*first["labels"], *second["labels"]}
+    names = [each["file_name"] for each in coco.imgs.values()]
+    assert [Path(name).parts[-2:] for name in names] == [(tmp_path.name, "a.png"), ("more", "a.png")]
+    assert not any(Path(name).is_absolute() for name in names)
 
 
 def test_labels_from_a_file(tmp_path):

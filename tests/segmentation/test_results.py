@@ -52,11 +52,20 @@ def test_pycocotools_reads_back_every_region(indices, scale):
     coco = COCO()
     coco.dataset = json.loads(json.dumps(export.document()))
     coco.createIndex()
-    assert sum(each["area"] for each in coco.anns.values()) == result.mask.size
     for each in coco.anns.values():
         value = result.labels.index(coco.cats[each["category_id"]]["name"])
-        assert np.array_equal(coco.annToMask(each), result.mask == value)
+        assert (result.mask[coco.annToMask(each) > 0] == value).all()
         assert rle.toBbox(each["segmentation"]).tolist() == each["bbox"]
+    assert (sum(map(coco.annToMask, coco.anns.values())) == 1).all()
+
+
+def test_in_coco_each_piece_stands_alone_a_thing_may_be_a_crowd_and_other_is_no_class():
+    names, export = ["horse", "grass", "other"], CocoExport()
+    export.add(result_of([[0, 1, 0, 2]], names, size=(40, 10), labels=names))
+    document = export.document()
+    labels = {each["id"]: each["name"] for each in document["categories"]}
+    found = [(labels[each["category_id"]], each["bbox"][0], each["iscrowd"]) for each in document["annotations"]]
+    assert (found, set(labels.values())) == ([("horse", 0, 1), ("horse", 20, 1), ("grass", 10, 0)], {"horse", "grass"})
 
 
 def test_a_result_is_frozen_and_survives_json():

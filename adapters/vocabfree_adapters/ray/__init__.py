@@ -9,8 +9,8 @@ if find_spec("ray") is None or find_spec("pandas") is None:
 
 from vocabfree_adapters.ray.captions import add_captions
 from vocabfree_adapters.ray.cluster import connect
-from vocabfree_adapters.ray.images import classify, segment, tag
+from vocabfree_adapters.ray.images import classify, detect, segment, tag
 from vocabfree_adapters.ray.index import add_images
 from vocabfree_adapters.ray.workers import Workers
 
-__all__ = ["Workers", "add_captions", "add_images", "classify", "connect", "segment", "tag"]
+__all__ = ["Workers", "add_captions", "add_images", "classify", "connect", "detect", "segment", "tag"]

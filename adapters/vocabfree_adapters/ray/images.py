@@ -10,7 +10,7 @@ import pyarrow as pa
 import ray.data
 from ray.data import Dataset
 
-from vocabfree import Classifier, Segmenter, Tagger
+from vocabfree import Classifier, Detector, Segmenter, Tagger
 from vocabfree.errors import SettingsError, encodable
 from vocabfree.images.sources import ImageSource, find_images
 from vocabfree.labels import checked_labels
@@ -41,6 +41,11 @@ def tag(images: Images, *, load: PathLike | None = None, **options: Any) -> Data
 def segment(images: Images, **options: Any) -> Dataset:
     """As `classify`, with the arguments of `Segmenter.open`. A mask is the bytes of an index PNG."""
     return _map(images, Segmenter.open, rows.SEGMENTATION, **options)
+
+
+def detect(images: Images, **options: Any) -> Dataset:
+    """As `classify`, with the arguments of `Detector.open`. A mask is COCO's compressed RLE."""
+    return _map(images, Detector.open, rows.DETECTION, **options)
 
 
 def _map(

@@ -10,7 +10,7 @@ from vocabfree.pipeline.results import Item
 from vocabfree.segmentation.results import Segmentation
 
 _TEXT, _NUMBER, _WHOLE = pa.string(), pa.float64(), pa.int64()
-_TEXTS = pa.list_(_TEXT)
+_TEXTS, _WHOLES = pa.list_(_TEXT), pa.list_(_WHOLE)
 
 
 def _records(**fields: pa.DataType) -> pa.DataType:
@@ -34,8 +34,14 @@ TAGGING = _schema(
 )
 SEGMENTATION = _schema(
     labels=_TEXTS,
-    regions=_records(label=_TEXT, index=_WHOLE, score=_NUMBER, area=_WHOLE, box=pa.list_(_WHOLE)),
+    regions=_records(label=_TEXT, index=_WHOLE, score=_NUMBER, area=_WHOLE, box=_WHOLES),
     mask=pa.large_binary(),
+)
+DETECTION = _schema(
+    objects=_records(
+        label=_TEXT, score=_NUMBER, box=_WHOLES, mask=pa.struct({"size": _WHOLES, "counts": _TEXT}), broader=_TEXTS
+    ),
+    counts=pa.map_(_TEXT, _WHOLE),
 )
 
 

@@ -15,7 +15,7 @@ from vocabfree.models.profile import Profile
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.run_lengths import Mask
 from vocabfree.runtime.workers import in_thread
-from vocabfree.scoring.objects import ObjectInputs, are_parts, as_parts, box_inputs, object_chances, mask_overlaps
+from vocabfree.scoring.objects import ObjectInputs, are_parts, as_parts, box_inputs, mask_overlaps, object_chances
 
 _WORTH_A_CROP, _CROPS_A_VIEW = -2.6, 12  # the finder's log odds, and the most boxes
 _MAY_BE_TAUGHT = -4.0  # the finder knows a user's things less well

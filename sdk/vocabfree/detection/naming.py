@@ -1,12 +1,11 @@
 """A name for each box, from the finder's logits and from what the core says of the box's crop."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Floats, Indices, Objects, Pixels, softmax
+from vocabfree.arrays import Floats, Indices, Pixels
 from vocabfree.detection.queries import Queries, is_countable
 from vocabfree.detection.scanning import Sightings
 from vocabfree.detection.taught import take_taught_labels, taught_claims
@@ -67,15 +66,15 @@ def _log_masses(candidates: Candidates, vectors: Floats, queries: Queries, scale
 
 
 def _refine(names: Names, cropped: Indices, candidates: Candidates, concepts: Indices, profile: Profile) -> None:
-    """The narrowest kind of its name that each crop shows."""
+    """The narrowest kind of its name that each crop is likely to show."""
     within = [
         candidates.under(crop, np.flatnonzero(candidates.concepts[crop] == each)) for crop, each in enumerate(concepts)
     ]
     kinds = candidates.without(~np.array(within))
     for crop, (box, column) in enumerate(zip(cropped, choose(kinds, profile, "fine"), strict=True)):
-        if column >= 0:
-            names.lineages[box] = tuple(kinds.names[crop, kinds.lineage(crop, column)])
-            names.certainty[box] = min(kinds.masses[crop, column], 1)
+        if likely := [each for each in kinds.lineage(crop, column) if kinds.masses[crop, each] >= CONFIDENT]:
+            names.lineages[box] = tuple(kinds.names[crop, likely])
+            names.certainty[box] = min(kinds.masses[crop, likely[0]], 1)
 
 
 def _take_other_words(names: Names, cropped: Indices, decisions: Decisions, queries: Queries, bank: bool) -> None:

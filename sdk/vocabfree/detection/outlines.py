@@ -37,10 +37,8 @@ async def outline(picture: Image.Image, size: tuple[int, int], found: Sightings)
         return masks
 
     made = await concurrently(partial(in_thread, "detecting", of_group), groups)
-    by_place = {
-        place: mask for group, masks in zip(groups, made, strict=True) for place, mask in zip(group, masks, strict=True)
-    }
-    return [by_place[place] for place in range(len(by_place))]
+    masks = [mask for own in made for mask in own]
+    return [masks[place] for place in np.argsort(np.argsort(owners.ravel(), kind="stable"))]
 
 
 def _without_specks(logits: Floats) -> Floats:

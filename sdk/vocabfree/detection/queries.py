@@ -51,6 +51,12 @@ class Queries:
         return np.asarray(np.maximum.reduceat(by_row, self.starts, axis=1) + proposals.biases)
 
 
+def objectness(proposals: Proposals) -> Floats:
+    """(boxes,): the finder's best log odds for anything that the bank knows, whichever labels are given."""
+    known = np.array(list(_concept_rows().values()))
+    return np.asarray((proposals.vectors @ known.T + proposals.biases).max(axis=1))
+
+
 def is_countable(concept: int) -> bool:
     taxonomy = load_taxonomy()
     is_counted = taxonomy.realm(concept) in _COUNTED_REALMS and taxonomy.names[concept] != "grass"

@@ -16,7 +16,7 @@ _CROP_ODDS = 3  # a match's odds are those of whole photos, and a crop of the sa
 _LEAST_CHANCE = 0.4
 _CONTRADICTED = -3.0  # the crop evidence under which a box holds something else than its crop shows, as a crate does
 _HOLDERS = ("person", "body part")
-_NESTED = 0.7
+_NESTED, _TOUCHING = 0.7, 0.3  # the share of the smaller box that lies in the other
 _FINDER_WEIGHT = 0.5
 
 
@@ -55,12 +55,12 @@ def take_taught_labels(names: Names, boxes: Floats, claims: list[Claim]) -> None
     shares = overlaps(boxes, boxes, as_share=True) if claims else np.empty((0, 0))
     for box, label, chance in sorted(claims, key=merit, reverse=True):
         is_contradicted, better = names.crop[box] < _CONTRADICTED, things.setdefault(label, [])
-        is_nested = (np.maximum(shares[box, better], shares[better, box]) > _NESTED).any()
-        if is_contradicted and (is_nested or names.lineages[box][-1] in _HOLDERS):
+        shared = np.maximum(shares[box, better], shares[better, box]).max(initial=0)
+        if is_contradicted and (shared > _TOUCHING or names.lineages[box][-1] in _HOLDERS):
             continue
         broader = next(map(taxonomy.broader, taxonomy.find(label)), ())
         names.lineages[box], names.is_answer[box], names.certainty[box] = (label, *broader), True, chance
-        if not is_nested:
+        if shared <= _NESTED:
             names.finder[box], names.crop[box] = max(names.finder[box], 0), 0
             better.append(box)
     spellings = {label_key(label): label for label in things}  # or "Banana" and "banana" would be counted apart

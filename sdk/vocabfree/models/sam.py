@@ -42,7 +42,7 @@ class Sam:
         (logits,) = self._decoder.run(None, embedding | prompt)
         columns, rows = ends - starts
         logits = logits.reshape(rows, columns, _PLACES_A_CELL, -1).swapaxes(1, 2).reshape(rows * _PLACES_A_CELL, -1)
-        return Outline(logits, np.concatenate([starts, ends], dtype=np.float32) / cells)
+        return Outline(logits, (np.concatenate([starts, ends]) / cells).astype(np.float32))
 
 
 load_sam = once_per_process(Sam)
