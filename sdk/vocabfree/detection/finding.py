@@ -15,7 +15,16 @@ from vocabfree.models.profile import Profile
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.run_lengths import Mask
 from vocabfree.runtime.workers import in_thread
-from vocabfree.scoring.objects import ObjectInputs, are_parts, as_parts, box_inputs, mask_overlaps, object_chances
+from vocabfree.scoring.objects import (
+    Names,
+    ObjectInputs,
+    are_parts,
+    as_parts,
+    best_lookalikes,
+    box_inputs,
+    mask_overlaps,
+    object_chances,
+)
 
 _WORTH_A_CROP, _CROPS_A_VIEW = -2.6, 12  # the finder's log odds, and the most boxes
 _MAY_BE_TAUGHT = -4.0  # the finder knows a user's things less well
@@ -41,10 +50,15 @@ async def find_objects(
 ) -> Found:
     """Those that may reach `min_score`, which has no effect on their scores. `size` is the image's width and height."""
     seen = await scan(picture, queries)
-    cropped = _worth_a_crop(seen, queries, picture.size, namer.settings.granularity == "fine", is_taught)
+    # The finder's odds thin out over many of one thing, so each takes those of the best, and then its name.
+    leaders = await in_thread("detecting", best_lookalikes, seen.boxes, seen.vectors)
+    seen = seen._replace(logits=seen.logits[leaders])
+    if is_taught or namer.settings.granularity == "fine":  # two brands or breeds look alike to the finder
+        leaders = np.arange(len(leaders))
+    cropped = _worth_a_crop(seen, queries, leaders, picture.size, is_taught)
     cut = partial(crops_of, picture, seen.boxes[cropped], namer.engine.view_size, is_tight=is_taught)
     vectors = await namer.engine.encode_views(await in_thread("detecting", cut))
-    names = await name_boxes(namer, queries, seen, cropped, vectors)
+    names = Names(*(each[leaders] for each in await name_boxes(namer, queries, seen, cropped, vectors)))
     inputs, is_part = box_inputs(names), _are_parts(seen, queries, list(names.lineages))
 
     hopes = as_parts(object_chances(inputs, namer.profile) * names.certainty, is_part)
@@ -56,12 +70,14 @@ async def find_objects(
     return Found(list(names.lineages[kept]), masks, inputs, names.certainty[kept], is_part[kept])
 
 
-def _worth_a_crop(seen: Sightings, queries: Queries, size: tuple[int, int], is_fine: bool, is_taught: bool) -> Indices:
+def _worth_a_crop(
+    seen: Sightings, queries: Queries, leaders: Indices, size: tuple[int, int], is_taught: bool
+) -> Indices:
     """A crop costs as much as classifying a photo, so only the likeliest boxes get one unless their names need it."""
     best, logits = seen.logits.argmax(axis=1), seen.logits.max(axis=1)
-    is_likely = (logits >= _WORTH_A_CROP) & queries.is_thing[best]
+    is_likely = (logits >= _WORTH_A_CROP) & queries.is_thing[best] & (leaders == np.arange(len(leaders)))
     is_likely &= ~_are_parts(seen, queries, list(map(queries.lineage, best)))
-    is_chosen = is_likely & (is_fine or np.cumsum(is_likely) <= _CROPS_A_VIEW * len(np.unique(seen.views, axis=0)))
+    is_chosen = is_likely & (np.cumsum(is_likely) <= _CROPS_A_VIEW * len(np.unique(seen.views, axis=0)))
     areas = np.prod((seen.boxes[:, 2:] - seen.boxes[:, :2]) * size, axis=1)
     return np.flatnonzero(is_chosen | (is_taught & (logits >= _MAY_BE_TAUGHT) & (areas >= _LEAST_TAUGHT_SIDE**2)))
 

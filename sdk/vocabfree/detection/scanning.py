@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Flags, Floats, Indices
+from vocabfree.arrays import Flags, Floats, Indices, unit
 from vocabfree.detection.queries import Queries, objectness
 from vocabfree.models.owl import PREPROCESSING, Proposals, load_owl
 from vocabfree.runtime.workers import concurrently, in_thread
@@ -29,6 +29,7 @@ class Sightings(NamedTuple):
     boxes: Floats  # (n, 4)
     views: Floats  # (n, 4): the tile in which each was seen
     logits: Floats  # (n, names)
+    vectors: Floats  # (n, dimensions): the finder's, of unit length
 
     def take(self, rows: Indices) -> "Sightings":
         return Sightings(*(each[rows] for each in self))
@@ -63,7 +64,9 @@ def _look(picture: Image.Image, queries: Queries, level: int, view: Floats) -> t
     best = suppress(proposals.boxes, logits.max(axis=1), _MOST_A_VIEW)
     best = best[logits[best].max(axis=1) >= _HOPELESS]
     boxes = np.tile(view[:2], 2) + proposals.boxes[best] * np.tile(extent, 2)
-    return Sightings(boxes, np.tile(view, (len(best), 1)), logits[best]), _tiles(view, pixels) if is_tiled else []
+    return Sightings(boxes, np.tile(view, (len(best), 1)), logits[best], unit(proposals.vectors[best])), _tiles(
+        view, pixels
+    ) if is_tiled else []
 
 
 def _needs_tiles(proposals: Proposals, is_small: Flags, pixels: Floats) -> bool:

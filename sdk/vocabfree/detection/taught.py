@@ -17,7 +17,7 @@ _LEAST_CHANCE = 0.4
 _CONTRADICTED = -3.0  # the crop evidence under which a box holds something else than its crop shows, as a crate does
 _HOLDERS = ("person", "body part")
 _NESTED, _TOUCHING = 0.7, 0.3  # the share of the smaller box that lies in the other
-_FINDER_WEIGHT = 0.5
+_FINDER_WEIGHT, _HOLDER_PENALTY = 0.5, 1.5  # beside the log odds of the label, in choosing among nested boxes
 
 
 class Claim(NamedTuple):
@@ -49,20 +49,21 @@ def take_taught_labels(names: Names, boxes: Floats, claims: list[Claim]) -> None
     """
 
     def merit(claim: Claim) -> float:
-        return float(np.log(claim.chance / (1 - claim.chance)) + _FINDER_WEIGHT * names.finder[claim.box])
+        own = _FINDER_WEIGHT * names.finder[claim.box] - _HOLDER_PENALTY * (names.crop[claim.box] < _CONTRADICTED)
+        return float(np.log(claim.chance / (1 - claim.chance)) + own)
 
-    taxonomy, things = load_taxonomy(), dict[str, list[int]]()
+    taxonomy, things = load_taxonomy(), list[int]()
     shares = overlaps(boxes, boxes, as_share=True) if claims else np.empty((0, 0))
     for box, label, chance in sorted(claims, key=merit, reverse=True):
-        is_contradicted, better = names.crop[box] < _CONTRADICTED, things.setdefault(label, [])
-        shared = np.maximum(shares[box, better], shares[better, box]).max(initial=0)
+        is_contradicted = names.crop[box] < _CONTRADICTED
+        shared = np.maximum(shares[box, things], shares[things, box]).max(initial=0)
         if is_contradicted and (shared > _TOUCHING or names.lineages[box][-1] in _HOLDERS):
             continue
         broader = next(map(taxonomy.broader, taxonomy.find(label)), ())
         names.lineages[box], names.is_answer[box], names.certainty[box] = (label, *broader), True, chance
         if shared <= _NESTED:
             names.finder[box], names.crop[box] = max(names.finder[box], 0), 0
-            better.append(box)
-    spellings = {label_key(label): label for label in things}  # or "Banana" and "banana" would be counted apart
-    for box, (label, *rest) in enumerate(names.lineages if things else ()):
+            things.append(box)
+    spellings = {label_key(label): label for _, label, _ in claims}  # or "Banana" and "banana" would be counted apart
+    for box, (label, *rest) in enumerate(names.lineages if claims else ()):
         names.lineages[box] = spellings.get(label_key(label), label), *rest

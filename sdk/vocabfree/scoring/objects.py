@@ -22,6 +22,7 @@ WEIGHTS = (
 )
 
 _SAME_BOX = 0.7  # the IoU from which two boxes are taken for one
+_ALIKE, _APART = 0.94, 0.3  # a cosine between the finder's vectors, and the share of a box that lies in another
 _INSIDE = 0.8  # the share of a part's box that lies in its whole's
 _SUREST_PART = 0.15
 
@@ -91,6 +92,15 @@ def overlaps(boxes: Floats, others: Floats, *, as_share: bool = False) -> Floats
     """(boxes, others): the intersection over the union or, `as_share`, over the first box's area."""
     first, second = (np.hstack([each[:, :2], each[:, 2:] - each[:, :2]], dtype=float) for each in (boxes, others))
     return np.asarray(rle.iou(first, second, [as_share] * len(others)), np.float32).reshape(len(boxes), len(others))
+
+
+def best_lookalikes(boxes: Floats, vectors: Floats) -> Indices:
+    """For boxes that are best first: the first that looks the same and lies apart from each, or else itself."""
+    is_alike = (vectors @ vectors.T >= _ALIKE) & (overlaps(boxes, boxes, as_share=True) < _APART)
+    leaders = np.arange(len(boxes))
+    for box, row in enumerate(is_alike & is_alike.T):
+        leaders[box] = next((each for each in np.flatnonzero(row[:box]) if leaders[each] == each), box)
+    return leaders
 
 
 def suppress(boxes: Floats, scores: Floats, most: int) -> Indices:
