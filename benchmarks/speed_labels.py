@@ -18,9 +18,9 @@ from pathlib import Path
 import anyio
 
 from speed_tools import OpenClip, Timing, drain, first_images, milliseconds, timed
-from vocabfree import Classifier, Segmenter, Tagger
+from vocabfree import Classifier, Detector, Segmenter, Tagger
 
-TASKS = {"classify": Classifier, "tag": Tagger, "segment": Segmenter}
+TASKS = {"classify": Classifier, "tag": Tagger, "segment": Segmenter, "detect": Detector}
 CONCURRENT = 64
 
 

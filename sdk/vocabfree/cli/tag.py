@@ -17,14 +17,13 @@ from vocabfree.progress import progress
 from vocabfree.tagging.prepared import Method
 from vocabfree.tagging.questions import LanguageModel
 from vocabfree.tagging.results import Tagging
-from vocabfree.tagging.settings import GRIDS
 from vocabfree.tagging.tagger import Tagger
 
 app = Typer()
 
 Grids = Annotated[
     str | None,
-    Option(metavar="N,N", help="Also look at each cell of these grids: 2,3 by default. 1 is a single, quick pass."),
+    Option(metavar="N,N", help="Look at each cell of these grids, as in 2,3, in place of a few zooms. 1 is one pass."),
 ]
 MethodOption = Annotated[Method, Option(help="rcnn scores as the paper does, and needs labels.")]
 Load = Annotated[Path | None, Option(metavar="FILE", help="Use the tagger that --save wrote, with its labels.")]
@@ -86,7 +85,7 @@ def open_tagger(
     except ValueError:
         raise SettingsError(f"--grids {grids!r} cannot be used: give whole numbers, as in 2,3.") from None
     if load is None:
-        return Tagger.open(labels=labels, grids=sizes or GRIDS, method=method, llm=llm, **options)
+        return Tagger.open(labels=labels, grids=sizes, method=method, llm=llm, **options)
     if labels or llm or method != "default" or not options.pop("bank"):
         raise SettingsError("--load brings its own labels. Leave out --labels, --method, --llm-url and --no-bank.")
     return Tagger.load(load, grids=sizes, **options)

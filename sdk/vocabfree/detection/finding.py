@@ -26,7 +26,11 @@ from vocabfree.scoring.objects import (
     object_chances,
 )
 
-_WORTH_A_CROP, _CROPS_A_VIEW = -2.6, 12  # the finder's log odds, and the most boxes
+_WORTH_A_CROP = -2.6  # the finder's log odds
+_CROPS_A_VIEW, _CROPS_WITH_LABELS = (
+    9,
+    12,
+)  # at most. With no labels, nearly every photo has more boxes that are worth one.
 _MAY_BE_TAUGHT = -4.0  # the finder knows a user's things less well
 _LEAST_TAUGHT_SIDE = 48  # in pixels: a smaller crop is too blurred to match an example
 _LIKELY = -3.0  # the finder's log odds from which a box can have parts
@@ -57,7 +61,7 @@ async def find_objects(
         leaders = np.arange(len(leaders))
     cropped = _worth_a_crop(seen, queries, leaders, picture.size, is_taught)
     cut = partial(crops_of, picture, seen.boxes[cropped], namer.engine.view_size, is_tight=is_taught)
-    vectors = await namer.engine.encode_views(await in_thread("detecting", cut))
+    vectors = (await namer.engine.encode_views(await in_thread("detecting", cut))).pooled
     names = Names(*(each[leaders] for each in await name_boxes(namer, queries, seen, cropped, vectors)))
     inputs, is_part = box_inputs(names), _are_parts(seen, queries, list(names.lineages))
 
@@ -77,7 +81,8 @@ def _worth_a_crop(
     best, logits = seen.logits.argmax(axis=1), seen.logits.max(axis=1)
     is_likely = (logits >= _WORTH_A_CROP) & queries.is_thing[best] & (leaders == np.arange(len(leaders)))
     is_likely &= ~_are_parts(seen, queries, list(map(queries.lineage, best)))
-    is_chosen = is_likely & (np.cumsum(is_likely) <= _CROPS_A_VIEW * len(np.unique(seen.views, axis=0)))
+    most = (_CROPS_WITH_LABELS if queries.labels else _CROPS_A_VIEW) * len(np.unique(seen.views, axis=0))
+    is_chosen = is_likely & (np.cumsum(is_likely) <= most)
     areas = np.prod((seen.boxes[:, 2:] - seen.boxes[:, :2]) * size, axis=1)
     return np.flatnonzero(is_chosen | (is_taught & (logits >= _MAY_BE_TAUGHT) & (areas >= _LEAST_TAUGHT_SIDE**2)))
 

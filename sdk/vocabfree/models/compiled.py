@@ -23,7 +23,7 @@ from vocabfree.runtime.products import inner_products
 if TYPE_CHECKING:
     from vocabfree.models.byte_pairs import BytePairTokenizer
 
-_GRAPH_VERSION = 2  # part of the cache key: raise it when the graphs change
+_IMAGE_VERSION, _TEXT_VERSION = 3, 2  # parts of the cache keys: raise one when its graph changes
 _PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
 _MOST_THREADS_AN_IMAGE = 8  # one image has only 196 rows to share out
 
@@ -35,7 +35,7 @@ class CompiledEncoder:
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         self.parallel_calls = cpu_threads()
-        self._folder = cached_folder(f"{checkpoint.identity}/image-graph-{_GRAPH_VERSION}", self._build_image_tower)
+        self._folder = cached_folder(f"{checkpoint.identity}/image-graph-{_IMAGE_VERSION}", self._build_image_tower)
         self._overflows = products_overflow(self._folder / "probe.onnx")
         self._alone = threading.Lock()
         self._lone_threads = min(self.parallel_calls, _MOST_THREADS_AN_IMAGE)
@@ -44,15 +44,17 @@ class CompiledEncoder:
     def encode_images(self, pixels: Pixels, *, patches: bool = False) -> ImageVectors:
         count, height, width, _ = pixels.shape
         grid = (count, height // _PATCH, width // _PATCH)
-        inputs = {"pixels": pixels, "patch_count": np.array([np.prod(grid) if patches else 1])}
+        inputs = {"patch_count": np.array([grid[1] * grid[2] if patches else 1])}
         # A core for each call gives the most images a second; all cores on one call give the quickest answer.
         first = self._alone.acquire(blocking=False)
         try:
             threads = self._lone_threads if first and count == 1 else 1
-            pooled, dense = self._session(self._folder / "image.onnx", threads).run(["pooled", "patches"], inputs)
+            run = partial(self._session(self._folder / "image.onnx", threads).run, ["pooled", "patches"])
+            outputs = [run(inputs | {"pixels": image[None]}) for image in pixels]
         finally:
             if first:
                 self._alone.release()
+        pooled, dense = map(np.concatenate, zip(*outputs, strict=True))
         return ImageVectors(unit(pooled), unit(dense).reshape(*grid, -1) if patches else None)
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
@@ -72,7 +74,7 @@ class CompiledEncoder:
     def _text_tower(self) -> tuple["BytePairTokenizer", Any, Any]:
         from vocabfree.models.byte_pairs import BytePairTokenizer, write_tables
 
-        folder = cached_folder(f"{self.checkpoint.identity}/text-graph-{_GRAPH_VERSION}", self._build_text_tower)
+        folder = cached_folder(f"{self.checkpoint.identity}/text-graph-{_TEXT_VERSION}", self._build_text_tower)
         tables = cached_folder(
             f"{self.checkpoint.identity}/tokenizer-1", partial(in_child, write_tables, folder / "tokenizer.json")
         )

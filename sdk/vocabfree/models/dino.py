@@ -10,7 +10,7 @@ from PIL import Image
 from vocabfree.arrays import Floats, Pixels, unit
 from vocabfree.models.pinned import WEIGHTS, Pinned
 
-DINO = Pinned("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", graph_version=2)
+DINO = Pinned("facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056", graph_version=3)
 _PATCH = 14
 
 

@@ -13,7 +13,7 @@ _DEPTH = 12
 
 def write_dino_graph(weights_path: Path, grid: int, path: Path) -> None:
     """`pixels` (side, side, 3) uint8 to `tokens` (1 + grid * grid, width), of which the first is the class token."""
-    weights, graph = Weights(weights_path, ""), Graph()
+    weights, graph = Weights(weights_path, ""), Graph(lone_input=True)
     kernel, bias = weights.layer("embeddings.patch_embeddings.projection.")
     width, patch = len(bias), kernel.shape[-1]
     positions = weights.tensor("embeddings.position_embeddings")[0]

@@ -1,6 +1,6 @@
 """A small builder of ONNX graphs for transformers with int8 matrix products.
 
-SigLIP's image vectors keep a cosine of 0.999 to float32's, where `torch.onnx.export` and `quantize_dynamic` keep 0.81.
+SigLIP's image vectors keep a cosine of 0.998 to float32's, where `torch.onnx.export` and `quantize_dynamic` keep 0.81.
 """
 
 from pathlib import Path
@@ -18,7 +18,6 @@ Activation: TypeAlias = Literal["Gelu", "FastGelu", "QuickGelu"]  # exact, with 
 
 _CONTRIB = "com.microsoft"
 _GELU_FLOOR = 0.17  # GELU never goes below minus this
-_MIX = hadamard(16).astype(np.float32) / 4  # orthogonal: spreads one outsized channel over sixteen
 
 
 class Affine(NamedTuple):
@@ -34,15 +33,19 @@ class Affine(NamedTuple):
 class Quantised(NamedTuple):
     codes: str
     scales: str
-    zero: int
-    mixed: bool = False
+    zero: int | str  # a tensor's name, if the scale and the zero are one for all the tokens
+    mix: Floats | None = None
 
 
 class Graph:
-    """Methods take and return the names of tensors. Tokens are rows: (batch * length, width)."""
+    """Methods take and return the names of tensors. Tokens are rows: (batch * length, width).
 
-    def __init__(self, activation: Activation = "Gelu", epsilon: float = 1e-6) -> None:
-        self._activation, self._epsilon = activation, epsilon
+    With `lone_input`, a norm's tokens share one scale, which is a seventh quicker. The graph must then be run on one
+    image at a time, or a vector would depend on its batch.
+    """
+
+    def __init__(self, activation: Activation = "Gelu", epsilon: float = 1e-6, *, lone_input: bool = False) -> None:
+        self._activation, self._epsilon, self._lone_input = activation, epsilon, lone_input
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -104,17 +107,28 @@ class Graph:
 
     def quantised_norm(self, x: str, layer: Affine) -> Quantised:
         """Norms put most of their range into a few channels, so these are mixed first; `linear` undoes that."""
-        mixed = self.op("MatMul", self.reshape(self.norm(x, layer), -1, len(_MIX)), _MIX)
-        return self.quantise(self.reshape(mixed, -1, len(layer.bias)))._replace(mixed=True)
+        size = 64 if self._lone_input else 16
+        mix = (hadamard(size) / size**0.5).astype(np.float32)  # orthogonal: spreads an outsized channel over the others
+        mixed = self.reshape(self.op("MatMul", self.reshape(self.norm(x, layer), -1, size), mix), -1, len(layer.bias))
+        if not self._lone_input:
+            return self.quantise(mixed)._replace(mix=mix)
+        codes, scale, zero = (f"{name}_{len(self._nodes)}" for name in ("codes", "scale", "zero"))
+        self._nodes.append(helper.make_node("DynamicQuantizeLinear", [mixed], [codes, scale, zero]))
+        return Quantised(codes, scale, zero, mix)
 
     def linear(self, x: str | Quantised, layer: Affine) -> str:
         """In int8 if `x` is quantised, else in float."""
         if isinstance(x, str):
             return self.op("Gemm", x, *layer, transB=1)
-        weight = (layer.weight.reshape(-1, len(_MIX)) @ _MIX).reshape(layer.weight.shape) if x.mixed else layer.weight
+        weight = layer.weight
+        if x.mix is not None:
+            weight = (weight.reshape(-1, len(x.mix)) @ x.mix).reshape(weight.shape)
         steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / np.float32(127)
         codes = np.rint(weight.T / steps).astype(np.int8)
         # The weights' zero point is optional, but ONNX Runtime before 1.30 aborts without it on a CPU with no VNNI.
+        if isinstance(x.zero, str):
+            rest = x.scales, steps, x.zero, np.int8(0), layer.bias
+            return self.op("MatMulIntegerToFloat", x.codes, codes, *rest, domain=_CONTRIB)
         zeros = np.uint8(x.zero), np.int8(0)
         product = self.op("MatMulIntegerToFloat", x.codes, codes, np.float32(1), steps, *zeros, domain=_CONTRIB)
         return self.op("Add", self.op("Mul", product, x.scales), layer.bias)

@@ -14,14 +14,14 @@ from vocabfree.models.transformer import HEAD_WIDTH, Weights, add_block, add_mlp
 
 
 def write_image_graph(weights_path: Path, mean: Floats, std: Floats, path: Path) -> None:
-    """`pixels` (n, side, side, 3) uint8 to `pooled` (n, width), and `patches` for the first `patch_count` patches."""
-    weights, graph = Weights(weights_path, "visual.trunk."), Graph()
+    """`pixels` (1, side, side, 3) uint8 to `pooled` (1, width), and `patches` for the first `patch_count` patches."""
+    weights, graph = Weights(weights_path, "visual.trunk."), Graph(lone_input=True)
     kernel, bias = weights.layer("patch_embed.proj.")
     positions = weights.tensor("pos_embed")
     _, length, width = positions.shape
     patch, grid = kernel.shape[-1], round(length**0.5)
 
-    pixels = graph.input("pixels", np.uint8, ["n", grid * patch, grid * patch, 3])
+    pixels = graph.input("pixels", np.uint8, [1, grid * patch, grid * patch, 3])
     cells = graph.op("Transpose", graph.reshape(pixels, -1, patch, grid, patch * 3), perm=[0, 2, 1, 3])
     cells = graph.op("Cast", graph.reshape(cells, -1, patch * patch * 3), to=onnx.TensorProto.FLOAT)
     kernel = kernel.transpose(0, 2, 3, 1) / std  # the normalisation of pixels is folded into the first layer

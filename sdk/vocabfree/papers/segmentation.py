@@ -44,7 +44,7 @@ async def sam_masks(namer: Namer, picture: Image.Image) -> tuple[Floats, NDArray
             views.append(around(picture, size, mask))
         return views
 
-    return await namer.engine.encode_views(await in_thread("sam", crops)), indices
+    return (await namer.engine.encode_views(await in_thread("sam", crops))).pooled, indices
 
 
 async def candidate_names(namer: Namer, image: Floats) -> list[str]:

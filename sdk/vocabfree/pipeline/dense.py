@@ -14,7 +14,9 @@ from vocabfree.runtime.process import once_per_process
 
 GRID = 28  # cells along each side of a panel
 
-_TILE = 0.5625  # of a panel's side, so that the four tiles overlap
+VIEWS = 3  # of a panel
+
+_TILE = 0.5625  # of a panel's longer side, so that the two tiles overlap
 _PANEL_SHAPE, _MOST_PANELS = 1.4, 6
 _AFFINITY_WIDTH = 0.1  # the gap in cosine over which two cells' affinity falls by a factor of e
 _COLOUR_WIDTH = 50  # the same, for the distance between their colours in RGB levels
@@ -22,11 +24,6 @@ _PLAIN_WIDTH = 4  # the same, for plainness and the deviation of the grey levels
 _PIXELS_A_CELL = 8
 _AGREEMENT_WEIGHT = 8
 _MIXES = 2
-
-VIEWS: tuple[Box, ...] = (
-    (0, 0, 1, 1),
-    *((left, top, left + _TILE, top + _TILE) for top in (0, 1 - _TILE) for left in (0, 1 - _TILE)),
-)
 
 
 class Cells(NamedTuple):
@@ -52,7 +49,13 @@ def panels(picture: Image.Image) -> list[Image.Image]:
 
 
 def cut_views(picture: Image.Image, size: Size) -> list[Pixels]:
-    return [view for panel in panels(picture) for view in cut_boxes(panel, size, VIEWS)]
+    return [view for panel in panels(picture) for view in cut_boxes(panel, size, _views(panel))]
+
+
+def _views(panel: Image.Image) -> list[Box]:
+    """The whole, and its two halves."""
+    spans = (0, 1), (0, _TILE), (1 - _TILE, 1)
+    return [(start, 0, end, 1) if panel.width >= panel.height else (0, start, 1, end) for start, end in spans]
 
 
 @once_per_process
@@ -67,10 +70,11 @@ def cells_of(picture: Image.Image, patches: Floats | None, encoder: Encoder) -> 
     from scipy.spatial.distance import cdist  # slow to import
 
     assert patches is not None
-    guides = [load_guide(encoder).patches(panel) for panel in panels(picture)]
+    pieces = panels(picture)
+    guides = [load_guide(encoder).patches(panel) for panel in pieces]
     along = int(picture.width >= picture.height)
     guide = np.concatenate(guides, axis=along)
-    stitched = np.concatenate([_stitched(views) for views in np.split(patches, len(guides))], axis=along)
+    stitched = np.concatenate(list(map(_stitched, np.split(patches, len(pieces)), map(_views, pieces))), axis=along)
     vectors, flat = stitched.reshape(-1, stitched.shape[-1]), guide.reshape(-1, guide.shape[-1])
     shape = guide.shape[0], guide.shape[1]
     colours, plainness = _surfaces(picture, *shape)
@@ -98,9 +102,9 @@ def _trusting(affinities: Floats, vectors: Floats) -> Floats:
     return np.asarray(weighted / weighted.sum(axis=1, keepdims=True), np.float32)
 
 
-def _stitched(views: Floats) -> Floats:
+def _stitched(views: Floats, boxes: list[Box]) -> Floats:
     total, cover = np.zeros((GRID, GRID, views.shape[-1]), np.float32), np.zeros((GRID, GRID, 1), np.float32)
-    for patches, (left, top, right, bottom) in zip(views, VIEWS, strict=True):
+    for patches, (left, top, right, bottom) in zip(views, boxes, strict=True):
         down, across = _spread(patches.shape[0], top, bottom), _spread(patches.shape[1], left, right)
         total += across @ np.tensordot(down, patches, 1)
         cover[..., 0] += np.outer(down.sum(axis=1), across.sum(axis=1))

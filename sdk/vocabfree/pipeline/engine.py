@@ -72,9 +72,9 @@ class Engine:
     async def encode(self, image: ImageSource, plan: ViewPlan[K]) -> EncodedImage[K]:
         return await result_of(self.start(image, plan).encoded)
 
-    async def encode_views(self, views: list[Pixels]) -> Floats:
-        """(views, dimensions), for pixels that are cut already."""
-        return (await self.encode(_NOTHING, ViewPlan(lambda _: (views, None), 1, len(views)))).vectors.pooled
+    async def encode_views(self, views: list[Pixels], *, patches: bool = False) -> ImageVectors:
+        """For pixels that are cut already."""
+        return (await self.encode(_NOTHING, ViewPlan(lambda _: (views, None), 1, len(views), patches))).vectors
 
     def start(self, image: ImageSource, plan: ViewPlan[K], index: int = 0) -> Job[K]:
         """Decode and encode in the background, in batches with whatever else is waiting."""

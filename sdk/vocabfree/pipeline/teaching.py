@@ -106,7 +106,7 @@ class _Lesson:
             self._labels[record.id] = holds
         if new:
             unseen = [pixels for _, vector, pixels in new if vector is None]
-            encoded = iter(await self._namer.engine.encode_views(unseen) if unseen else ())
+            encoded = iter((await self._namer.engine.encode_views(unseen)).pooled if unseen else ())
             await self._namer.corpus.stored_vectors({(record.domain, record.payload["label"]) for record, _, _ in new})
             records = [Record(r.id, next(encoded) if old is None else old, r.payload, r.domain) for r, old, _ in new]
             await store.put(partition, records)

@@ -41,7 +41,7 @@ class DefaultMethod:
         except ModelError as error:
             raise ModelError(f"{error} method='densecased' works on crops, with any encoder.") from error
         await self.standing()
-        return keeping_picture(self.namer.engine, cut_views, len(VIEWS), patches=True)
+        return keeping_picture(self.namer.engine, cut_views, VIEWS, patches=True)
 
     async def label_map(self, image: EncodedImage[Image.Image]) -> LabelMap:
         vocabulary = await self.vocabulary(image.vectors.pooled)

@@ -23,7 +23,7 @@ async def name_finely(
     """Names and their planes of shares. Two dogs that stand apart may get two breeds."""
     size = namer.engine.view_size
     owners, planes, crops = await in_thread("segmenting", _pieces, picture, shares, size)
-    vectors = await namer.engine.encode_views(crops)
+    vectors = (await namer.engine.encode_views(crops)).pooled
     found = await namer.candidates(vectors)
     allowed = np.array([_within(found, crop, classes[owner]) for crop, owner in enumerate(owners)])
     found, columns, *_ = await namer.decide(vectors, found.without(~allowed))

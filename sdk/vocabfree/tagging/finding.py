@@ -101,6 +101,9 @@ class Finder:
         self._priors = np.array([self._prior(each) + _BREADTH * np.log(sizes[each]) for each in self._families])
         self._things = np.flatnonzero([self._prior(each) == profile.unasked_prior for each in self._families])
 
+    def doubt(self, whole: ImageVectors) -> Floats:
+        return self._scorer.doubt(whole, self._priors)
+
     def find(
         self, vectors: ImageVectors, grids: Sequence[int], proposals: Sequence[Proposal], bank: bool
     ) -> list[Found]:

@@ -53,6 +53,7 @@ class Header(BaseModel):
     describe: tuple[str, ...]
     bank: bool
     merge_synonyms: bool
+    zoom: bool = False
 
 
 def summarise(encoder: Encoder, labels: tuple[str, ...], bank: bool, sources: Sources, eigenvector: bool) -> Summaries:

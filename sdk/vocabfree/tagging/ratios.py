@@ -16,6 +16,7 @@ from vocabfree.pipeline.snippets import Scores, best_of_each_grid, blend
 from vocabfree.runtime.products import inner_products
 from vocabfree.scoring.mixtures import Mixture, Mixtures, labels_share, likelihoods
 from vocabfree.tagging.lookalikes import Lookalikes
+from vocabfree.tagging.zooming import ZOOM, doubt_map, whole_and_best_zoom
 from vocabfree.taxonomy.bank import load_bank
 
 _LEAST_RATIO = 1e-8  # within single precision
@@ -56,6 +57,14 @@ class RatioScorer:
         ratios = (likelihoods(inner_products(names, points), scales) / total for (points, scales), total in views)
         return self._scores(list(map(self._evidence, ratios)), grids).logits
 
+    def doubt(self, whole: ImageVectors, priors: Floats | int = 0) -> Floats:
+        """(rows, columns): where a closer look might change the answer."""
+        assert whole.patches is not None
+        sums = self._mixtures.at(*next(self._points(whole)))
+        ratios = sums[:-1] / sums[-1]
+        logits = self._log_odds(self._evidence(ratios), 0) + priors
+        return doubt_map(logits, np.log(np.maximum(ratios[:, 1:], _LEAST_RATIO))).reshape(whole.patches.shape[1:3])
+
     def heat(self, vectors: ImageVectors, grids: Sequence[int], label: int) -> Floats:
         assert vectors.patches is not None
         sums = np.array([self._mixtures.at(*each)[[label, -1], 1:] for each in self._points(vectors)])
@@ -76,8 +85,11 @@ class RatioScorer:
         return np.asarray(peak + profile.pooled_weight * logs[:, 0] - profile.spread_weight * logs[:, 1:].mean(axis=1))
 
     def _scores(self, evidence: list[Floats], grids: Sequence[int]) -> Scores:
-        best = best_of_each_grid(np.array(evidence), grids)
-        return best._replace(logits=self._log_odds(best.logits, float(np.mean(np.log(np.square(grids))))))
+        if len(evidence) > sum(grid**2 for grid in grids):  # the rest are zooms, which are the best of such a grid
+            best, snippets = whole_and_best_zoom(np.array(evidence)), np.array([1, ZOOM**-2])
+        else:
+            best, snippets = best_of_each_grid(np.array(evidence), grids), np.square(grids)
+        return best._replace(logits=self._log_odds(best.logits, float(np.mean(np.log(snippets)))))
 
     def _log_odds(self, evidence: Floats, log_snippets: float) -> Floats:
         """The best of more snippets is higher by chance alone."""

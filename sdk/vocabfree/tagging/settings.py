@@ -18,7 +18,7 @@ from vocabfree.tagging.questions import TOPICS, LanguageModel
 
 R = TypeVar("R")
 
-GRIDS = (2, 3)
+GRIDS = (2, 3)  # of the paper's method, and of heat maps
 
 _GAMMAS: dict[Method, float] = {"default": 0.25, "rcnn": 1.65}
 _OFFLINE_KINDS: frozenset[Kind] = frozenset({"synonyms", "subclasses", "captions"})
@@ -33,6 +33,7 @@ class TaggerSettings(Settings):
         BeforeValidator(one_or_many),
         AfterValidator(lambda grids: tuple(sorted({1, *grids}))),
     ]
+    zoom: bool = False  # in place of grids
     method: Method = "default"
     describe: Annotated[tuple[Kind, ...], BeforeValidator(one_or_many)] | None = None
     integration: Integration | None = None

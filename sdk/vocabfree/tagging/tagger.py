@@ -3,15 +3,17 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self, Unpack
 
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import sigmoid
+from vocabfree.arrays import Pixels, sigmoid
 from vocabfree.errors import ImageError, SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels, label_key
+from vocabfree.models.base import ImageVectors
 from vocabfree.pipeline.engine import EncodedImage, ViewPlan
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.results import Failure
@@ -19,7 +21,7 @@ from vocabfree.pipeline.snippets import cut
 from vocabfree.pipeline.stream import Images, Stream
 from vocabfree.pipeline.task import Options, Task
 from vocabfree.pipeline.views import reduced
-from vocabfree.runtime.workers import in_thread, loaded
+from vocabfree.runtime.workers import concurrently, in_thread, loaded
 from vocabfree.settings import Granularity
 from vocabfree.stores.protocol import Partition, VectorSpace
 from vocabfree.stores.revisions import revision
@@ -30,14 +32,16 @@ from vocabfree.tagging.given import GivenLabels
 from vocabfree.tagging.heat import HeatMap
 from vocabfree.tagging.prepared import Header, Integration, Method, Prepared, read_prepared, write_prepared
 from vocabfree.tagging.questions import LanguageModel
+from vocabfree.tagging.ratios import RatioScorer
 from vocabfree.tagging.results import Tagging
 from vocabfree.tagging.settings import GRIDS, TaggerSettings, prepare_labels, ready
+from vocabfree.tagging.zooming import MOST_ZOOMS, ZOOM, with_zooms
 from vocabfree.taxonomy.concepts import name_key
 
 Examples = Mapping[Any, Collection[str]] | Iterable[tuple[ImageSource, Collection[str]]]
 
 
-class Tagger(Task[TaggerSettings, None, Tagging]):
+class Tagger(Task[TaggerSettings, Image.Image, Tagging]):
     """Finds which of the given labels an image shows, or with none given, finds the tags itself."""
 
     _described: tuple[str, GivenLabels] | None = None  # with the revision of the captions
@@ -48,7 +52,7 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
         cls,
         *,
         labels: Iterable[str] | None = None,
-        grids: Iterable[int] = GRIDS,
+        grids: Iterable[int] | None = None,
         method: Method = "default",
         describe: Collection[Kind] | None = None,
         llm: LanguageModel | None = None,
@@ -64,7 +68,8 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
             raise SettingsError("method='rcnn', describe= and llm= work on given labels. Give labels= too.")
         settings = TaggerSettings.checked(
             labels=None if labels is None else checked_labels(labels),
-            grids=grids,
+            grids=(GRIDS if method == "rcnn" else ()) if grids is None else grids,
+            zoom=grids is None and method != "rcnn",
             method=method,
             describe=describe,
             llm=llm,
@@ -82,8 +87,12 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
     ) -> Self:
         """The tagger that `save` wrote. It encodes no text. Give `model=` again if that was not the default."""
         header, prepared = read_prepared(path)
-        saved = header.model_dump(exclude={"version", "space"}) | ({} if grids is None else {"grids": grids})
-        arguments: dict[str, Any] = {**saved, **options}
+        grids = header.grids if grids is None and not header.zoom else grids
+        arguments: dict[str, Any] = {
+            **header.model_dump(exclude={"version", "space", "zoom"}),
+            "grids": grids,
+            **options,
+        }
         tagger = cls.open(**arguments)
         tagger._fixed = header.space, prepared
         return tagger
@@ -108,14 +117,9 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
         if key not in keys:
             return await type(self)(self._settings.overridden(labels=[label]), self._store).heat_map(image, label)
         namer = await self._namer()
-        given, plan = await self._given(namer), await self._plan(namer)
-
-        def cut_and_keep(picture: Image.Image) -> Any:
-            return plan.cut(picture)[0], picture.resize(reduced(picture.size))
-
-        keeping: ViewPlan[Image.Image] = ViewPlan(cut_and_keep, plan.least_side, plan.views, patches=True)
-        encoded = await namer.engine.encode(image, keeping)
-        heat = await in_thread("tagging", given.scorer.heat, encoded.vectors, self._settings.grids, keys.index(key))
+        given, grids = await self._given(namer), (1, *GRIDS) if self._settings.zoom else self._settings.grids
+        encoded = await namer.engine.encode(image, await self._with(grids=grids, zoom=False)._plan(namer))
+        heat = await in_thread("tagging", given.scorer.heat, encoded.vectors, grids, keys.index(key))
         return HeatMap(label, sigmoid(heat).astype(np.float32), encoded.kept)
 
     async def fit(self, examples: Examples, *, on_progress: Callable[[int], None] | None = None) -> Self:
@@ -127,9 +131,12 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
         given, grids = await self._given(namer), self._settings.grids
         images, truth = given.truth(examples.items() if isinstance(examples, Mapping) else examples)
 
-        async def score(_: Namer, encoded: list[EncodedImage[None]]) -> list[Example]:
-            scores = [await in_thread("tagging", given.scorer.score, each.vectors, grids) for each in encoded]
-            return [Example(each.vectors.pooled, own) for each, own in zip(encoded, scores, strict=True)]
+        async def example(image: EncodedImage[Image.Image]) -> Example:
+            vectors = await self._vectors(namer, image)
+            return Example(vectors.pooled, await in_thread("tagging", given.scorer.score, vectors, grids))
+
+        async def score(_: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Example]:
+            return await concurrently(example, encoded)
 
         scored = []
         async for item in Stream(images, self._namer, self._plan, score, ordered=True):
@@ -173,20 +180,36 @@ class Tagger(Task[TaggerSettings, None, Tagging]):
             described = self._described = latest, await prepare_labels(namer, self._settings)
         return described[1]
 
-    async def _plan(self, namer: Namer) -> ViewPlan[None]:
+    async def _plan(self, namer: Namer) -> ViewPlan[Image.Image]:
         grids, preprocessing = self._settings.grids, namer.engine.encoder.checkpoint.preprocessing
-        side, views = max(preprocessing.size) * grids[-1], sum(grid**2 for grid in grids)
-        return ViewPlan(lambda picture: (cut(picture, grids, preprocessing), None), side, views, patches=True)
+        scale, views = (1 / ZOOM, MOST_ZOOMS // 2) if self._settings.zoom else (grids[-1], sum(np.square(grids)))
 
-    async def _finish(self, namer: Namer, encoded: list[EncodedImage[None]]) -> list[Tagging]:
-        settings = self._settings
+        def views_and_picture(picture: Image.Image) -> tuple[list[Pixels], Image.Image]:
+            return cut(picture, grids, preprocessing), picture.resize(reduced(picture.size))
+
+        return ViewPlan(views_and_picture, round(scale * max(preprocessing.size)), int(views), patches=True)
+
+    async def _finish(self, namer: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Tagging]:
+        if self.labels:
+            await self._given(namer)  # once, rather than by all the images together
+        return await concurrently(partial(self._result, namer), encoded)
+
+    async def _result(self, namer: Namer, image: EncodedImage[Image.Image]) -> Tagging:
+        settings, vectors = self._settings, await self._vectors(namer, image)
         if self.labels is None:
-            return [await find_tags(namer, each.vectors, settings.grids) for each in encoded]
-        tag, how = (
-            (await self._given(namer)).tag,
-            (settings.grids, settings.merge_synonyms, set(map(name_key, settings.exclude))),
+            return await find_tags(namer, vectors, settings.grids)
+        how = settings.grids, settings.merge_synonyms, set(map(name_key, settings.exclude))
+        return await in_thread(
+            "tagging", (await self._given(namer)).tag, vectors, *how, await taught_logits(namer, vectors)
         )
-        return [
-            await in_thread("tagging", tag, each.vectors, *how, await taught_logits(namer, each.vectors))
-            for each in encoded
-        ]
+
+    async def _vectors(self, namer: Namer, image: EncodedImage[Image.Image]) -> ImageVectors:
+        if not self._settings.zoom:
+            return image.vectors
+        if self.labels is None:
+            doubt = (await loaded(load_finder, namer.engine.encoder, namer.profile)).doubt
+        else:
+            scorer = (await self._given(namer)).scorer
+            assert isinstance(scorer, RatioScorer)  # the paper's method never zooms
+            doubt = scorer.doubt
+        return await with_zooms(namer.engine, image.kept, image.vectors, doubt)
