@@ -12,7 +12,7 @@ import anyio.to_thread
 import numpy as np
 
 from vocabfree.arrays import Floats, unit
-from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError
+from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError, require_extra
 from vocabfree.runtime.process import once_per_process
 from vocabfree.stores.checks import check_vectors
 from vocabfree.stores.forwarding import ForwardingStore
@@ -152,6 +152,7 @@ def _read_index(path: Path) -> Any:
 
 def _read_captions(folder: Path) -> list[Any]:
     """The caption column as Arrow arrays. Arrow files are mapped, and Parquet files are read into memory."""
+    require_extra("parquet", "pyarrow", "A clip-retrieval index")
     import pyarrow as pa
     import pyarrow.parquet as pq
 

@@ -16,7 +16,6 @@ from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.run_lengths import Mask
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.objects import (
-    Names,
     ObjectInputs,
     are_parts,
     as_parts,
@@ -62,7 +61,7 @@ async def find_objects(
     cropped = _worth_a_crop(seen, queries, leaders, picture.size, is_taught)
     cut = partial(crops_of, picture, seen.boxes[cropped], namer.engine.view_size, is_tight=is_taught)
     vectors = (await namer.engine.encode_views(await in_thread("detecting", cut))).pooled
-    names = Names(*(each[leaders] for each in await name_boxes(namer, queries, seen, cropped, vectors)))
+    names = (await name_boxes(namer, queries, seen, cropped, vectors)).take(leaders)
     inputs, is_part = box_inputs(names), _are_parts(seen, queries, list(names.lineages))
 
     hopes = as_parts(object_chances(inputs, namer.profile) * names.certainty, is_part)

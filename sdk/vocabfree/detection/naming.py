@@ -12,6 +12,7 @@ from vocabfree.detection.taught import take_taught_labels, taught_claims
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.views import Size, cut_boxes
+from vocabfree.runtime.products import inner_products
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.candidates import Candidates
 from vocabfree.scoring.decision import CONFIDENT, Decisions, choose, decided
@@ -55,7 +56,7 @@ async def name_boxes(namer: Namer, queries: Queries, seen: Sightings, cropped: I
 
 def _log_masses(candidates: Candidates, vectors: Floats, queries: Queries, scale: float) -> Floats:
     """(crops, names): each name's share with those of its kinds. One that is no candidate has its own logit's."""
-    own = scale * vectors @ queries.crop_vectors.T
+    own = scale * inner_products(vectors, queries.crop_vectors)
     total = np.logaddexp.reduce(candidates.logits, axis=1, keepdims=True)
     by_concept = np.zeros((len(vectors), len(load_taxonomy()) + 1), np.float32)
     np.put_along_axis(by_concept, candidates.concepts, candidates.masses * (candidates.concepts >= 0), axis=1)

@@ -13,6 +13,7 @@ from vocabfree.models.owl import OWL, Proposals, load_owl
 from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
+from vocabfree.runtime.products import inner_products
 from vocabfree.taxonomy.bank import load_bank
 from vocabfree.taxonomy.concepts import REGION_TEMPLATES, ensemble, load_taxonomy
 from vocabfree.taxonomy.vectors import embed, name_cache
@@ -47,14 +48,14 @@ class Queries:
 
     def logits(self, proposals: Proposals) -> Floats:
         """(boxes, names): the finder's log odds, from each name's best row."""
-        by_row = proposals.vectors @ self.rows.T + self.priors
+        by_row = inner_products(proposals.vectors, self.rows) + self.priors
         return np.asarray(np.maximum.reduceat(by_row, self.starts, axis=1) + proposals.biases)
 
 
 def objectness(proposals: Proposals) -> Floats:
     """(boxes,): the finder's best log odds for anything that the bank knows, whichever labels are given."""
     known = np.array(list(_concept_rows().values()))
-    return np.asarray((proposals.vectors @ known.T + proposals.biases).max(axis=1))
+    return np.asarray((inner_products(proposals.vectors, known) + proposals.biases).max(axis=1))
 
 
 def is_countable(concept: int) -> bool:

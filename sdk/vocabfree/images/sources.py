@@ -26,7 +26,7 @@ FORMATS = {
         *(".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw"),
     ),
 }
-_EXTENSIONS = frozenset(extension for extensions in FORMATS.values() for extension in extensions)
+EXTENSIONS = frozenset(extension for extensions in FORMATS.values() for extension in extensions)
 _OTHER_PICTURES = frozenset(
     {".dcm", ".exr", ".gpr", ".hdr", ".j2k", ".jp2", ".jpf", ".jpx", ".jxr", ".pbm", ".pcx", ".pgm", ".pnm"}
     | {".ppm", ".psb", ".psd", ".qoi", ".raw", ".svg", ".tga", ".wdp", ".x3f", ".xcf"}
@@ -109,7 +109,7 @@ def _walk(folder: str, visited: set[str]) -> Iterator[str]:
             kind = Path(entry) if entry.is_symlink() else entry  # a `Path` takes a loop of links for a broken one
             if kind.is_dir():
                 yield from _walk(entry.path, visited)
-            elif _extension(entry.name) in _EXTENSIONS and (kind.is_file() or not Path(entry).exists()):
+            elif _extension(entry.name) in EXTENSIONS and (kind.is_file() or not Path(entry).exists()):
                 yield entry.path
         except OSError:
             yield entry.path

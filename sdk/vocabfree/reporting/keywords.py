@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from vocabfree.errors import SettingsError, encodable
-from vocabfree.images.sources import FORMATS
+from vocabfree.images.sources import EXTENSIONS, FORMATS
 from vocabfree.pipeline.classification import Classification
 from vocabfree.pipeline.results import Failure, Item
 from vocabfree.reporting.xmp import FLAT, Packet, embedded, xml_text
@@ -25,7 +25,6 @@ _SEPARATORS = {_LIGHTROOM: "|", _DIGIKAM: "/"}
 _LOOKALIKES = {"|": "\N{BROKEN BAR}", "/": "\N{DIVISION SLASH}"}  # no list has an escape for its separator
 _LABEL, _TAGS, _ADDED = "vocabfree:label", "vocabfree:tags", "vocabfree:added"
 _RAW = frozenset(FORMATS["camera RAW"]) - {".dng"}  # the only files whose sidecars Lightroom reads
-_IMAGES = frozenset(extension for extensions in FORMATS.values() for extension in extensions)
 
 
 async def write_keywords(item: Item) -> tuple[Path, ...]:
@@ -67,7 +66,7 @@ def _sidecars(image: Path) -> list[Path]:
     names = [long]
     if suffix and (suffix in _RAW or os.path.lexists(short)):
         # photo.xmp is the RAW file's, if there is one. Among equals it is nobody's.
-        rivals = {"", *(_RAW if suffix in _RAW else _IMAGES)} - {suffix}
+        rivals = {"", *(_RAW if suffix in _RAW else EXTENSIONS)} - {suffix}
         others = (image.with_suffix(each) for rival in rivals for each in (rival, rival.upper()))
         if not any(map(os.path.isfile, others)):
             names.append(short)

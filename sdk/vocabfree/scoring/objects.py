@@ -8,6 +8,7 @@ from pycocotools import mask as rle
 
 from vocabfree.arrays import Flags, Floats, Indices, Objects, sigmoid
 from vocabfree.models.profile import Profile
+from vocabfree.runtime.products import inner_products
 from vocabfree.scoring.decision import SUREST_GUESS
 from vocabfree.taxonomy.concepts import WHOLES
 
@@ -35,6 +36,9 @@ class Names(NamedTuple):
     finder: Floats  # this and the next are as in `ObjectInputs`
     crop: Floats
     certainty: Floats  # the probability of the label, if the box holds what the finder says
+
+    def take(self, boxes: Indices) -> "Names":
+        return self._make(each[boxes] for each in self)
 
 
 class ObjectInputs(NamedTuple):
@@ -96,7 +100,7 @@ def overlaps(boxes: Floats, others: Floats, *, as_share: bool = False) -> Floats
 
 def best_lookalikes(boxes: Floats, vectors: Floats) -> Indices:
     """For boxes that are best first: the first that looks the same and lies apart from each, or else itself."""
-    is_alike = (vectors @ vectors.T >= _ALIKE) & (overlaps(boxes, boxes, as_share=True) < _APART)
+    is_alike = (inner_products(vectors, vectors) >= _ALIKE) & (overlaps(boxes, boxes, as_share=True) < _APART)
     leaders = np.arange(len(boxes))
     for box, row in enumerate(is_alike & is_alike.T):
         leaders[box] = next((each for each in np.flatnonzero(row[:box]) if leaders[each] == each), box)

@@ -1,6 +1,7 @@
 """Looking closer only where one pass over the whole image leaves doubt."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -62,7 +63,8 @@ async def with_zooms(
     """The whole image's row, and then one for each zoom."""
     views = await in_thread("tagging", lambda: cut_boxes(picture, engine.view_size, zoom_boxes(doubt(whole))))
     zooms = await engine.encode_views(views, patches=True)
-    return ImageVectors(*map(np.concatenate, zip(whole, zooms, strict=True)))
+    parts: Any = zip(whole, zooms, strict=True)
+    return ImageVectors(*map(np.concatenate, parts))
 
 
 def whole_and_best_zoom(views: Floats) -> Scores:

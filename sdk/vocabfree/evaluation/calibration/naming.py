@@ -109,9 +109,8 @@ class NamingSamples(Samples):
             for pair in zip(labels, each, strict=True)
         ]
         namer = await self._namer(profile)
-        empty = await namer.candidates(
-            await namer.engine.encode_views(_empty_views(namer.engine.encoder.checkpoint.preprocessing.size))
-        )
+        blanks = await namer.engine.encode_views(_empty_views(namer.engine.view_size))
+        empty = await namer.candidates(blanks.pooled)
         inputs = np.hstack([each[1:] for each in answers] + [confidence_inputs(empty, choose(empty, profile))])
         weights = [1.0] * len(right) + [_EMPTY_SHARE * len(right) / len(empty)] * len(empty)
         truth = right + [False] * len(empty)
