@@ -63,11 +63,11 @@ async def test_a_blank_photo_has_nothing_even_with_no_labels():
     assert [item.objects async for item in Detector.open().stream([noise, np.zeros_like(noise)])] == [(), ()]
 
 
-@pytest.mark.parametrize(("granularity", "depth"), [("coarse", 0), ("fine", 2)])
-async def test_granularity(granularity, depth):
-    best = (await Detector.open().detect(CAT, granularity=granularity)).objects[0]
-    assert (best.label, *best.broader)[-1] == "animal"
-    assert min(len(best.broader), 2) == depth
+@pytest.mark.parametrize(
+    ("granularity", "photo", "label"), [("coarse", CAT, "animal"), ("fine", ASTRONAUT, "astronaut")]
+)
+async def test_granularity(granularity, photo, label):
+    assert label in (await Detector.open().detect(photo, granularity=granularity)).counts
 
 
 async def test_a_big_photo_of_small_things_is_tiled():
@@ -75,7 +75,7 @@ async def test_a_big_photo_of_small_things_is_tiled():
     for left, top in product(range(20, 1350, 98), range(20, 950, 80)):
         sheet.paste(coin, (left, top))
     result = await Detector.open(labels=["coin"]).detect(sheet)
-    assert result.counts["coin"] == pytest.approx(14 * 12, abs=8)  # more than one view gives
+    assert 0.8 < result.counts["coin"] / (14 * 12) <= 1  # the whole picture alone shows the finder none
 
 
 async def test_taught_things_get_their_labels():

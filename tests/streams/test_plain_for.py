@@ -50,7 +50,9 @@ def test_leaving_the_loop_closes_the_source_and_an_error_of_the_source_is_raised
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
-def test_ctrl_c_ends_a_wait(classifier, encoder, folder):
+def test_ctrl_c_ends_a_wait(classifier, encoder, folder, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     items = iter(classifier.stream(folder))
     next(items)
     encoder.gate.clear()

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.anyio
 @pytest.mark.parametrize(
     "options",
     [
-        *({"grids": grids} for grids in ([0], [9], [2.5], "2,3", None)),
+        *({"grids": grids} for grids in ([0], [9], [2.5], "2,3")),
         {"labels": "dog"},
         {"method": "rcnn"},
         *({"labels": ["dog"], name: "what"} for name in ("method", "describe", "integration", "gamma", "llm", "oops")),

@@ -15,9 +15,9 @@ def test_zooms_go_where_the_doubt_is_and_stop_when_it_is_spent():
     assert len(zoom_boxes(np.ones_like(doubt))) == 4
 
 
-def test_a_zoom_that_misses_a_thing_takes_less_from_it_than_one_that_finds_it_adds():
+def test_a_zoom_that_misses_a_thing_takes_nothing_from_it():
     scores = whole_and_best_zoom(np.array([[0, 0], [-2, -3], [-3, 2]], np.float32))
-    assert 0 < -scores.logits[0] < scores.logits[1] / 2
+    assert scores.logits[0] == 0 < scores.logits[1] < 2
     assert scores.best_views.tolist() == [[0, 0], [0, 2]]
 
 

@@ -26,10 +26,8 @@ from vocabfree.scoring.objects import (
 )
 
 _WORTH_A_CROP = -2.6  # the finder's log odds
-_CROPS_A_VIEW, _CROPS_WITH_LABELS = (
-    9,
-    12,
-)  # at most. With no labels, nearly every photo has more boxes that are worth one.
+_CROPS_A_VIEW = 9  # at most: with no labels, nearly every photo has more boxes that are worth one
+_CROPS_WITH_LABELS = 12
 _MAY_BE_TAUGHT = -4.0  # the finder knows a user's things less well
 _LEAST_TAUGHT_SIDE = 48  # in pixels: a smaller crop is too blurred to match an example
 _LIKELY = -3.0  # the finder's log odds from which a box can have parts

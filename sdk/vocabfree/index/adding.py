@@ -1,7 +1,5 @@
 """Adding images: finding those that need the encoder, and storing the results as they come."""
 
-# ruff: noqa: PTH - paths are strings here, since a `Path` for each of many files is slow
-
 import time
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable

@@ -1,7 +1,5 @@
 """What the index asks of the file system: which files there are, what is in them, and which are gone."""
 
-# ruff: noqa: PTH - paths are strings here, since a `Path` for each of many files is slow
-
 # Paths are strings here, since making a `Path` for each of many files is slow.
 # ruff: noqa: PTH100, PTH110, PTH112, PTH116, PTH118, PTH120
 

@@ -144,7 +144,8 @@ class ImageIndex(Task[Settings, str, Embedding]):
             return (await self._one(image)).vector.copy()
         texts = list(text) if isinstance(text, Iterable) and not isinstance(text, str | bytes) else [text]
         prompts = [{_checked_text(each): 1.0} for each in texts]
-        vectors = await in_thread("texts", embed, (await self._namer()).engine.encoder, prompts)
+        encoder = (await self._namer()).engine.encoder
+        vectors = (await in_thread("texts", embed, encoder, prompts)).reshape(-1, encoder.checkpoint.dimensions)
         return vectors[0] if isinstance(text, str) else vectors
 
     def embed_stream(self, images: Images, *, ordered: bool = True) -> Stream[Embedding]:

@@ -4,7 +4,6 @@
 have it, and "labels" has what each was last listed as. Only "images" holds paths, and only it has to be exact.
 """
 
-# ruff: noqa: PTH - paths are strings here, since a `Path` for each of many files is slow
 
 # Paths are strings here, since making a `Path` for each of many files is slow.
 # ruff: noqa: PTH100, PTH118, PTH120, PTH206

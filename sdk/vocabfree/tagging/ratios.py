@@ -86,7 +86,7 @@ class RatioScorer:
 
     def _scores(self, evidence: list[Floats], grids: Sequence[int]) -> Scores:
         if len(evidence) > sum(grid**2 for grid in grids):  # the rest are zooms, which are the best of such a grid
-            best, snippets = whole_and_best_zoom(np.array(evidence)), np.array([1, ZOOM**-2])
+            best, snippets = whole_and_best_zoom(np.array(evidence)), np.array([ZOOM**-2])
         else:
             best, snippets = best_of_each_grid(np.array(evidence), grids), np.square(grids)
         return best._replace(logits=self._log_odds(best.logits, float(np.mean(np.log(snippets)))))

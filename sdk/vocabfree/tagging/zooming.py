@@ -21,7 +21,7 @@ _SHARPNESS = 3  # of a name's ratios, in spreading its doubt over the patches
 _LEAST_DOUBT, _NAMES = 0.2, 80  # that a further zoom must cover, with so many names
 _GROWTH = 0.4  # the power of the number of names by which that grows
 _RIM = 0.6  # the worth of a patch at a zoom's edge, where a thing may be cut
-_GAIN, _LOSS = 0.55, 0.17  # the share of the best zoom's lead over the whole that counts, and of its shortfall
+_GAIN = 0.7  # the share of the best zoom's lead over the whole that counts
 
 
 def doubt_map(logits: Floats, log_ratios: Floats) -> Floats:
@@ -68,7 +68,7 @@ async def with_zooms(
 
 
 def whole_and_best_zoom(views: Floats) -> Scores:
-    """From (views, names). A zoom that shows less of a thing may just have missed it, and so says little."""
+    """From (views, names). A zoom that shows less of a thing may just have missed it, and so says nothing."""
     lead = views[1:].max(axis=0) - views[0]
     best = np.where(lead > 0, 1 + views[1:].argmax(axis=0), 0)
-    return Scores(views[0] + np.where(lead > 0, _GAIN, _LOSS) * lead, np.array([np.zeros_like(best), best]))
+    return Scores(views[0] + _GAIN * lead.clip(0), np.array([np.zeros_like(best), best]))
