@@ -102,3 +102,10 @@ def test_the_command_prints_reports_and_exports(tmp_path):
 def test_bad_arguments(arguments):
     with pytest.raises(SettingsError, match=next(iter(arguments))):
         Detector.open(**arguments)
+
+
+@pytest.mark.parametrize("size", [(2, 3), (900, 1)])
+async def test_every_mask_of_a_sliver_lies_in_it(size):
+    result = await Detector.open(labels=["cat"], min_score=0).detect(Image.open(CAT).resize(size))
+    assert result.size == size
+    assert all(each.mask.area and each.mask.size == size[::-1] for each in result.objects)

@@ -24,11 +24,8 @@ async def outline(picture: Image.Image, size: tuple[int, int], found: Sightings)
 
     def of_group(group: Indices) -> list[Mask]:
         sam, view, boxes = load_sam(), found.views[group[0]], found.boxes[group]
-        embedding, start, extent = (
-            sam.embed(view_of(picture, view)),
-            np.tile(view[:2], 2),
-            np.tile(view[2:] - view[:2], 2),
-        )
+        start, extent = np.tile(view[:2], 2), np.tile(view[2:] - view[:2], 2)
+        embedding = sam.embed(view_of(picture, view))
         reaches = boxes + _MARGIN * (boxes - np.roll(boxes, 2, axis=1))
         masks = []
         for box, reach in zip(boxes, reaches, strict=True):

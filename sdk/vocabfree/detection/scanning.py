@@ -64,9 +64,8 @@ def _look(picture: Image.Image, queries: Queries, level: int, view: Floats) -> t
     best = suppress(proposals.boxes, logits.max(axis=1), _MOST_A_VIEW)
     best = best[logits[best].max(axis=1) >= _HOPELESS]
     boxes = np.tile(view[:2], 2) + proposals.boxes[best] * np.tile(extent, 2)
-    return Sightings(boxes, np.tile(view, (len(best), 1)), logits[best], unit(proposals.vectors[best])), _tiles(
-        view, pixels
-    ) if is_tiled else []
+    own = Sightings(boxes, np.tile(view, (len(best), 1)), logits[best], unit(proposals.vectors[best]))
+    return own, _tiles(view, pixels) if is_tiled else []
 
 
 def _needs_tiles(proposals: Proposals, is_small: Flags, pixels: Floats) -> bool:

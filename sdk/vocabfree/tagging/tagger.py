@@ -26,7 +26,7 @@ from vocabfree.settings import Granularity
 from vocabfree.stores.protocol import Partition, VectorSpace
 from vocabfree.stores.revisions import revision
 from vocabfree.tagging.descriptions import Kind
-from vocabfree.tagging.finding import find_tags, load_finder, taught_logits
+from vocabfree.tagging.finding import Finder, find_tags, load_finder, taught_logits
 from vocabfree.tagging.fitting import Example, fit_corrections
 from vocabfree.tagging.given import GivenLabels
 from vocabfree.tagging.heat import HeatMap
@@ -88,11 +88,8 @@ class Tagger(Task[TaggerSettings, Image.Image, Tagging]):
         """The tagger that `save` wrote. It encodes no text. Give `model=` again if that was not the default."""
         header, prepared = read_prepared(path)
         grids = header.grids if grids is None and not header.zoom else grids
-        arguments: dict[str, Any] = {
-            **header.model_dump(exclude={"version", "space", "zoom"}),
-            "grids": grids,
-            **options,
-        }
+        saved = header.model_dump(exclude={"version", "space", "zoom"})
+        arguments: dict[str, Any] = {**saved, "grids": grids, **options}
         tagger = cls.open(**arguments)
         tagger._fixed = header.space, prepared
         return tagger
@@ -132,7 +129,7 @@ class Tagger(Task[TaggerSettings, Image.Image, Tagging]):
         images, truth = given.truth(examples.items() if isinstance(examples, Mapping) else examples)
 
         async def example(image: EncodedImage[Image.Image]) -> Example:
-            vectors = await self._vectors(namer, image)
+            vectors = await self._vectors(namer, given, image)
             return Example(vectors.pooled, await in_thread("tagging", given.scorer.score, vectors, grids))
 
         async def score(_: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Example]:
@@ -190,26 +187,19 @@ class Tagger(Task[TaggerSettings, Image.Image, Tagging]):
         return ViewPlan(views_and_picture, round(scale * max(preprocessing.size)), int(views), patches=True)
 
     async def _finish(self, namer: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Tagging]:
-        if self.labels:
-            await self._given(namer)  # once, rather than by all the images together
-        return await concurrently(partial(self._result, namer), encoded)
+        given = await self._given(namer) if self.labels else None
+        return await concurrently(partial(self._result, namer, given), encoded)
 
-    async def _result(self, namer: Namer, image: EncodedImage[Image.Image]) -> Tagging:
-        settings, vectors = self._settings, await self._vectors(namer, image)
-        if self.labels is None:
+    async def _result(self, namer: Namer, given: GivenLabels | None, image: EncodedImage[Image.Image]) -> Tagging:
+        settings, vectors = self._settings, await self._vectors(namer, given, image)
+        if given is None:
             return await find_tags(namer, vectors, settings.grids)
         how = settings.grids, settings.merge_synonyms, set(map(name_key, settings.exclude))
-        return await in_thread(
-            "tagging", (await self._given(namer)).tag, vectors, *how, await taught_logits(namer, vectors)
-        )
+        return await in_thread("tagging", given.tag, vectors, *how, await taught_logits(namer, vectors))
 
-    async def _vectors(self, namer: Namer, image: EncodedImage[Image.Image]) -> ImageVectors:
+    async def _vectors(self, namer: Namer, given: GivenLabels | None, image: EncodedImage[Image.Image]) -> ImageVectors:
         if not self._settings.zoom:
             return image.vectors
-        if self.labels is None:
-            doubt = (await loaded(load_finder, namer.engine.encoder, namer.profile)).doubt
-        else:
-            scorer = (await self._given(namer)).scorer
-            assert isinstance(scorer, RatioScorer)  # the paper's method never zooms
-            doubt = scorer.doubt
-        return await with_zooms(namer.engine, image.kept, image.vectors, doubt)
+        scorer = given.scorer if given else await loaded(load_finder, namer.engine.encoder, namer.profile)
+        assert isinstance(scorer, RatioScorer | Finder)  # the paper's method never zooms
+        return await with_zooms(namer.engine, image.kept, image.vectors, scorer.doubt)

@@ -31,19 +31,13 @@ class YoloExport(FolderExport):
         self._rows: dict[Path, list[tuple[str, str]]] = {}  # by the file's path under labels/
 
     def _add(self, result: Detection, name: PurePosixPath) -> None:
-        """Trainers differ on whether to turn a photo, so one that needs it is saved upright. Links would not do,
-        since Ultralytics rewrites the JPEG files that it takes for damaged.
-        """
         digest = hashlib.sha256(os.fsencode(name)).hexdigest()
+        split = "val" if int(digest, 16) % _HELD_OUT_OF == 0 else "train"
         # Flat, since a folder called "images" on the way would send a trainer to the wrong labels.
-        stem = Path(
-            "val" if int(digest, 16) % _HELD_OUT_OF == 0 else "train", f"{name.stem[:50].lstrip('.')}-{digest[:8]}"
-        )
-        is_copied = result.orientation == 1 and name.suffix.lower() in _COPIED
-        target, source = (
-            self._folder / "images" / f"{stem}{name.suffix if is_copied else '.jpg'}",
-            Path(self._images, name),
-        )
+        stem = Path(split, f"{name.stem[:50].lstrip('.')}-{digest[:8]}")
+        # Trainers differ on turning photos. A link would not do: Ultralytics rewrites JPEGs that it takes for damaged.
+        is_copied, source = result.orientation == 1 and name.suffix.lower() in _COPIED, Path(self._images, name)
+        target = self._folder / "images" / f"{stem}{name.suffix if is_copied else '.jpg'}"
         target.parent.mkdir(parents=True, exist_ok=True)
         if is_copied:
             shutil.copyfile(source, target)
