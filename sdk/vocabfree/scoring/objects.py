@@ -38,7 +38,7 @@ class Names(NamedTuple):
     certainty: Floats  # the probability of the label, if the box holds what the finder says
 
     def take(self, boxes: Indices) -> "Names":
-        return self._make(each[boxes] for each in self)
+        return Names._make(np.take(each, boxes) for each in self)
 
 
 class ObjectInputs(NamedTuple):
