@@ -68,7 +68,7 @@ async def run(folder, shelves, seed):
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--shelves", type=int, default=8)
+    parser.add_argument("--shelves", type=int, default=6)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     anyio.run(run, arguments.folder, arguments.shelves, arguments.seed)

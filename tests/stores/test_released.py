@@ -70,7 +70,9 @@ async def test_old_records_can_be_changed(store):
 async def test_the_fitted_tagger_tags_and_keeps_its_fit():
     fitted, photos = Tagger.load(RELEASED / "fitted-1.tagger"), [CAT, COFFEE, FOLDER / "rocket.jpg"]
     assert fitted.labels == ("cat", "cup", "rocket")
-    again = await Tagger.open(labels=fitted.labels).fit(zip(photos, [["cat"], ["cup"], ["rocket"]], strict=True))
+    again = await Tagger.open(labels=fitted.labels, grids=(2, 3)).fit(
+        zip(photos, [["cat"], ["cup"], ["rocket"]], strict=True)
+    )
     for photo, label in zip(photos, fitted.labels, strict=True):
         old, new = await fitted.tag(photo), await again.tag(photo)
         assert [tag.label for tag in old.tags] == [label]
