@@ -1,11 +1,11 @@
 """Results as Arrow columns. The types are fixed, so that a batch of failures has the same schema as any other."""
 
-import io
 from typing import Any
 
 import pyarrow as pa
 
 from vocabfree.errors import encodable
+from vocabfree.pipeline.pictured import png_bytes
 from vocabfree.pipeline.results import Item
 from vocabfree.segmentation.results import Segmentation
 
@@ -50,7 +50,5 @@ def row_of(item: Item) -> dict[str, Any]:
         return {"error": encodable(str(item.error))}
     row = item.model_dump()
     if isinstance(item, Segmentation):
-        png = io.BytesIO()
-        item.mask_image().save(png, "PNG")
-        row["mask"] = png.getvalue()
+        row["mask"] = png_bytes(item.mask_image())
     return row

@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import AsyncIterable, Callable, Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -17,7 +17,7 @@ from vocabfree.labels import checked_labels
 from vocabfree.pipeline.results import Item
 from vocabfree.reporting.page import PageWriter
 from vocabfree.reporting.sheet import SheetWriter
-from vocabfree.runtime.files import replacing_own
+from vocabfree.runtime.files import replacing_own, writing
 from vocabfree.tables import PathLike
 
 
@@ -81,7 +81,7 @@ class Report:
         with ExitStack() as files:
             for path, kind in ((page, PageWriter), (sheet, SheetWriter)):
                 if path:
-                    files.enter_context(_writing(path))
+                    files.enter_context(writing(path))
                     draft = replacing_own(path, "earlier report", kind.wrote, is_empty=self._is_empty, inputs=inputs)
                     file = files.enter_context(draft)
                     writers[path] = PageWriter(file) if kind is PageWriter else SheetWriter(file, self._labels)
@@ -93,7 +93,7 @@ class Report:
         if not isinstance(item, Item):
             raise SettingsError(f"A report takes results and failures, not a {type(item).__name__}.")
         for path, writer in self._writers.items():
-            with _writing(path):
+            with writing(path):
                 writer.add(item, image)
         self._has_results |= not item.error
 
@@ -104,7 +104,7 @@ class Report:
         writers, self._writers = self._writers, {}
         with self._files:
             for path, writer in writers.items():
-                with _writing(path):
+                with writing(path):
                     writer.finish()
 
 
@@ -123,11 +123,3 @@ async def write_report(
         else:
             for item in items:
                 await report.add(item)
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error

@@ -8,6 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from vocabfree.errors import SettingsError, encodable
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turns the system's error into one that names the path that a user gave."""
+    try:
+        yield
+    except OSError as error:
+        raise SettingsError(encodable(f"Cannot write {path}: {error.strerror or error}. Give another path.")) from error
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:

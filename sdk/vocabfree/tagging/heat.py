@@ -1,6 +1,5 @@
 """Where in an image a tag is."""
 
-import io
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +7,7 @@ from PIL import Image, ImageOps
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import SettingsError
+from vocabfree.pipeline.pictured import png_bytes
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,4 @@ class HeatMap:
         return Image.blend(self.picture, ImageOps.colorize(heat, "#000010", "#ffee55", "#c03060"), opacity)
 
     def _repr_png_(self) -> bytes:
-        file = io.BytesIO()
-        self.overlay().save(file, "PNG")
-        return file.getvalue()
+        return png_bytes(self.overlay())

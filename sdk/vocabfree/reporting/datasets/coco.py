@@ -15,8 +15,8 @@ from vocabfree.images.decode import SIDEWAYS
 from vocabfree.labels import checked_labels, label_key
 from vocabfree.pipeline.results import Failure
 from vocabfree.pipeline.run_lengths import Mask
-from vocabfree.reporting.datasets.common import images_folder, numbered, relative_name, writing
-from vocabfree.runtime.files import check_own, replacing_own
+from vocabfree.reporting.datasets.common import images_folder, numbered, relative_name
+from vocabfree.runtime.files import check_own, replacing_own, writing
 from vocabfree.segmentation.given import OTHER
 from vocabfree.segmentation.results import Segmentation
 from vocabfree.tables import PathLike

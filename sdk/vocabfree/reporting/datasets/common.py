@@ -2,8 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -11,6 +10,7 @@ from vocabfree.detection.results import Detection
 from vocabfree.errors import SettingsError, encodable
 from vocabfree.labels import checked_labels
 from vocabfree.pipeline.results import Failure, Item
+from vocabfree.runtime.files import writing
 from vocabfree.tables import PathLike
 
 
@@ -35,14 +35,6 @@ def relative_name(source: PathLike | None, folder: PathLike) -> PurePosixPath:
 def numbered(labels: tuple[str, ...] | None, found: Iterable[str]) -> list[str]:
     """The given labels in their order, and then the others that were found, in an order that no run changes."""
     return [*(labels or ()), *sorted(set(found).difference(labels or ()))]
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise SettingsError(encodable(f"Cannot write {path}: {error.strerror or error}. Give another path.")) from error
 
 
 class FolderExport(ABC):
