@@ -44,7 +44,7 @@ def test_an_export_keeps_its_domains_unless_one_is_given(run):
     run("export", "all.csv")
     assert "Added 2 captions to 2 domains" in run("add", "all.csv", store="copy")
     assert counts(run, "copy") == {"default": 1, "pets": 1}
-    assert "Added 1 captions to one" in run("add", "all.csv", "--domain", "one", store="merged")
+    assert "Added 1 caption to one" in run("add", "all.csv", "--domain", "one", store="merged")
     run("export", "pets.csv", "--domain", "pets")
     run("remove", "pets.csv")
     assert counts(run) == {"default": 1}

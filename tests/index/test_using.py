@@ -127,8 +127,8 @@ def test_the_commands(encoder, photos, tmp_path):
         {"sources": [str(photos / "a/0.png"), str(photos / "copy.png")], "kind": "identical"}
     ]
     (photos / "copy.png").unlink()
-    assert "Removed 1 " in run("prune", model=False)
-    assert "Removed 5 " in run("remove", photos / "a", model=False)
+    assert "Removed 1 image from" in run("prune", model=False)
+    assert "Removed 5 images from" in run("remove", photos / "a", model=False)
     assert run("list", "--json", model=False) == [{"source": str(photos / "ab/5.png")}]
     with pytest.raises(SettingsError, match="no images in this store"):
         run("search", "cat", "--namespace", "mistyped")

@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from vocabfree.classification.classifier import Classifier, Recipe
 from vocabfree.cli.options import MODEL, AsJson, OneDomain, RequiredStore, ToDomain, command
-from vocabfree.cli.output import print_json, print_row, say
+from vocabfree.cli.output import counted, print_json, print_row, say
 from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.knowledge.captions import check_domains
 from vocabfree.knowledge.spool import spooled
@@ -35,7 +35,8 @@ async def add(
                 added = await task.add_captions(spool.captions, domain=domain, on_progress=advance)
     domains = list(spool.counts) if domain is None else [domain]
     where = domains[0] if len(domains) == 1 else f"{len(domains):,} domains"
-    say(f"Added {added:,} captions to {where}; {spool.counts.total() - added:,} were there already.")
+    known = counted(spool.counts.total() - added, "was", "were")
+    say(f"Added {counted(added, 'caption')} to {where}; {known} there already.")
 
 
 @command(app, "namespace", name="list")
@@ -73,7 +74,8 @@ async def remove(
     """Remove a whole domain, or the captions in files."""
     with spooled(files) if files else nullcontext() as spool:
         async with Classifier.open(store=await existing_store(store), **options) as task:
-            say(f"Removed {await task.remove_captions(spool.captions if spool else None, domain=domain):,} captions.")
+            removed = await task.remove_captions(spool.captions if spool else None, domain=domain)
+            say(f"Removed {counted(removed, 'caption')}.")
 
 
 @command(app, "namespace")
@@ -85,4 +87,4 @@ async def export(
 ) -> None:
     """Write the stored captions to a file."""
     async with Classifier.open(store=await existing_store(store), **options) as task:
-        say(f"Wrote {await task.export_captions(file, domain=domain):,} captions to {file}.")
+        say(f"Wrote {counted(await task.export_captions(file, domain=domain), 'caption')} to {file}.")

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option, Typer
 
 from vocabfree.classification.classifier import Classifier
 from vocabfree.cli.options import MODEL, AsJson, OneDomain, RequiredStore, ToDomain, command
-from vocabfree.cli.output import print_json, print_row, say
+from vocabfree.cli.output import counted, print_json, print_row, say
 from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.knowledge.examples import read_examples
 from vocabfree.pipeline.teaching import ExamplesReport
@@ -43,7 +43,7 @@ def print_report(report: ExamplesReport, as_json: bool) -> None:
 
 
 def _say_report(report: ExamplesReport) -> None:
-    say(f"Added {report.added:,} examples; {report.unchanged:,} were there already.")
+    say(f"Added {counted(report.added, 'example')}; {counted(report.unchanged, 'was', 'were')} there already.")
     for failure in report.failures:
         say(str(failure.error))
     for each in report.conflicts:
@@ -72,7 +72,7 @@ async def remove(
 ) -> None:
     """Remove the examples that fit all that is given."""
     async with Classifier.open(store=await existing_store(store), **options) as task:
-        say(f"Removed {await task.remove_examples(names, label=label, domain=domain):,} examples.")
+        say(f"Removed {counted(await task.remove_examples(names, label=label, domain=domain), 'example')}.")
 
 
 @command(app, "namespace")
@@ -84,4 +84,4 @@ async def export(
 ) -> None:
     """Write the examples' names and labels to a table. `store copy` copies their vectors."""
     async with Classifier.open(store=await existing_store(store), **options) as task:
-        say(f"Wrote {await task.export_examples(file, domain=domain):,} examples to {file}.")
+        say(f"Wrote {counted(await task.export_examples(file, domain=domain), 'example')} to {file}.")

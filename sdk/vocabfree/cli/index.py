@@ -21,7 +21,7 @@ from vocabfree.cli.options import (
     Xmp,
     command,
 )
-from vocabfree.cli.output import Layout, print_json, print_results, print_row, printable, reported, say
+from vocabfree.cli.output import Layout, counted, print_json, print_results, print_row, printable, reported, say
 from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.errors import SettingsError
 from vocabfree.index.files import find_files
@@ -152,7 +152,7 @@ async def prune(
     else:
         for source in pruned.removed:
             say(source)
-        say(f"{'Would remove' if dry_run else 'Removed'} {len(pruned.removed):,} images from the index.")
+        say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(pruned.removed), 'image')} from the index.")
     for folder in map(printable, pruned.unreachable):
         echo(f"Kept {folder}, whose disk may be unmounted. If it is gone, use `vocabfree index remove`.", err=True)
 
@@ -165,7 +165,7 @@ async def remove(
 ) -> None:
     """Take images out of the index. No file is touched."""
     async with _opened(store, options) as index:
-        say(f"Removed {await index.remove(sources):,} images from the index.")
+        say(f"Removed {counted(await index.remove(sources), 'image')} from the index.")
 
 
 @asynccontextmanager

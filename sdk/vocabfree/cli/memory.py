@@ -9,7 +9,7 @@ from typer import Option, Typer
 
 from vocabfree.classification.classifier import Classifier
 from vocabfree.cli.options import AsJson, RequiredStore, command
-from vocabfree.cli.output import print_json, print_row, say
+from vocabfree.cli.output import counted, print_json, print_row, say
 from vocabfree.cli.store import announce_new_store, existing_store
 from vocabfree.knowledge.memory import MemoryRecords
 
@@ -59,7 +59,7 @@ async def correct(image: Path, label: str, store: RequiredStore, **options: Any)
 async def forget(image: Path, store: RequiredStore, **options: Any) -> None:
     """Remove what is remembered of one image."""
     async with Classifier.open(store=await existing_store(store), **options) as task:
-        say(f"Removed {await task.memory.forget(image):,} entries.")
+        say(f"Removed {counted(await task.memory.forget(image), 'entry', 'entries')}.")
 
 
 @command(app, "namespace")
@@ -70,7 +70,7 @@ async def clear(
 ) -> None:
     """Forget every remembered image."""
     async with _records(store, **options) as records:
-        say(f"Removed {await records.clear(everything=everything):,} entries.")
+        say(f"Removed {counted(await records.clear(everything=everything), 'entry', 'entries')}.")
 
 
 @asynccontextmanager

@@ -47,6 +47,10 @@ def say(message: str) -> None:
     print_line(printable(message))
 
 
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def print_json(fields: Mapping[str, Any]) -> None:
     print_line(json.dumps(fields))
 

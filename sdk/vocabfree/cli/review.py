@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 from vocabfree.classification.classifier import Classifier
 from vocabfree.cli.examples import print_report
 from vocabfree.cli.options import MODEL, AsJson, RequiredStore, command
-from vocabfree.cli.output import say
+from vocabfree.cli.output import counted, say
 from vocabfree.cli.store import announce_new_store
 from vocabfree.progress import progress
 from vocabfree.reporting.review import DOMAIN, apply_verdicts, read_review
@@ -32,5 +32,5 @@ async def review(
         with progress("Photos", len(saved.photos)) as advance:
             report = await apply_verdicts(classifier, saved, photos, domain, advance)
     if not as_json:
-        say(f"Corrected {report.corrected:,} labels.")
+        say(f"Corrected {counted(report.corrected, 'label')}.")
     print_report(report, as_json)

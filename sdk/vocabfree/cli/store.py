@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from vocabfree.cli.options import RequiredStore, command
-from vocabfree.cli.output import print_row, printable, say
+from vocabfree.cli.output import counted, print_row, printable, say
 from vocabfree.errors import StoreError
 from vocabfree.pipeline.copying import copy_store
 from vocabfree.progress import progress
@@ -60,6 +60,6 @@ async def copy(
         await announce_new_store(target)
         with progress("Records") as advance:
             copied = await copy_store(opened, destination, model=model, on_progress=advance, **options)
-    say(f"Copied {copied.records:,} records.")
+    say(f"Copied {counted(copied.records, 'record')}.")
     if copied.left_behind:
         say(f"{copied.left_behind:,} examples, corrections, memories and indexed images were not: they need pixels.")
