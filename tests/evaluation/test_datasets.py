@@ -1,9 +1,12 @@
+import json
+from unicodedata import normalize
+
 import numpy as np
 import pytest
 from PIL import Image
 
 from vocabfree.errors import CaptionError
-from vocabfree.evaluation import read_classification, read_mask, read_segmentation, read_tagging
+from vocabfree.evaluation import read_classification, read_detection, read_mask, read_segmentation, read_tagging
 
 
 def make(root, files):
@@ -89,3 +92,38 @@ def test_masks_are_read_as_indices(tmp_path):
 def test_a_bad_folder_is_refused_with_its_cause(tmp_path, read, files, message):
     with pytest.raises(CaptionError, match=message):
         read(make(tmp_path / "set", files))
+
+
+def annotated(root, file="a.jpg", listed="a.jpg", image_ids=(1,), categories=((1, "cat"),), box=(1, 2, 3, 4)):
+    document = {
+        "images": [{"id": number, "file_name": listed, "width": 9, "height": 9} for number in image_ids],
+        "categories": [{"id": number, "name": name} for number, name in categories],
+        "annotations": [{"image_id": 1, "category_id": number, "bbox": box} for number, _ in categories],
+    }
+    return read_detection(make(root, {"instances.json": json.dumps(document), file: ""}))
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_listed_file_is_found_however_its_accents_are_stored(tmp_path, forms):
+    file, listed = (normalize(form, "café.jpg") for form in forms)
+    assert annotated(tmp_path, file, listed).images[0].path.samefile(tmp_path / file)
+
+
+def test_categories_of_one_name_are_one_class(tmp_path):
+    dataset = annotated(tmp_path, categories=[(0, "cat"), (1, "cat")])
+    assert len(dataset.coco().getAnnIds(catIds=[dataset.categories["cat"]])) == 2
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"box": [float("nan"), 2, 3, 4]}, "annotations.0.bbox.0: .* finite"),
+        ({"box": [1, 2, float("inf"), 4]}, "annotations.0.bbox.2: .* finite"),
+        ({"box": [1, 2, 3, -4]}, "annotations.0.bbox.3: .* greater"),
+        ({"image_ids": [1, 1]}, "2 images with the id 1"),
+        ({"categories": [(1, "cat"), (1, "dog")]}, "2 categories with the id 1"),
+    ],
+)
+def test_annotations_that_would_give_wrong_scores_are_refused(tmp_path, fault, message):
+    with pytest.raises(CaptionError, match=message):
+        annotated(tmp_path, **fault)

@@ -1,17 +1,19 @@
 """Reading a folder of photos whose objects are annotated in COCO's format."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
 from vocabfree.errors import CaptionError
 from vocabfree.knowledge.examples import listed_file
 
 INSTANCES = "instances.json"
+
+_Extent = Annotated[FiniteFloat, Field(ge=0)]
 
 
 class TrueObject(NamedTuple):
@@ -43,8 +45,8 @@ class _Category(BaseModel):
 class _Annotation(BaseModel):
     image_id: int
     category_id: int
-    bbox: tuple[float, float, float, float]
-    area: float | None = None
+    bbox: tuple[FiniteFloat, FiniteFloat, _Extent, _Extent]
+    area: _Extent | None = None
     iscrowd: int = 0
     segmentation: Any = None
 
@@ -88,15 +90,18 @@ def read_detection(folder: str | os.PathLike[str]) -> DetectionSet:
         document = _Document.model_validate_json(path.read_text(encoding="utf-8-sig"))
     except ValidationError as error:
         first = error.errors()[0]
-        raise CaptionError(
-            f"{path} is not in COCO's format: {'.'.join(map(str, first['loc']))} {first['msg']}."
-        ) from None
+        where = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
+        raise CaptionError(f"{path} is not in COCO's format{where}: {first['msg']}.") from None
     except (OSError, ValueError) as error:
         raise CaptionError(f"Cannot read {path}, which must hold COCO's annotations as UTF-8: {error}.") from error
+    _check_ids(path, "images", [each.id for each in document.images])
+    _check_ids(path, "categories", [each.id for each in document.categories])
     names, objects = {each.id: each.name for each in document.categories}, defaultdict(list)
+    categories = {name: number for number, name in names.items()}
     for each in document.annotations:
         if each.category_id not in names:
             raise CaptionError(f"{path} has an annotation of category {each.category_id}; add that to its categories.")
+        each.category_id = categories[names[each.category_id]]  # a result has only a name, so namesakes are one class
         left, top, width, height = each.bbox
         box = left, top, left + width, top + height
         objects[each.image_id].append(TrueObject(names[each.category_id], box, each.size, bool(each.iscrowd)))
@@ -107,4 +112,11 @@ def read_detection(folder: str | os.PathLike[str]) -> DetectionSet:
         images.append(ImageWithObjects(file, image.id, (image.width, image.height), objects[image.id]))
     if not any(each.objects for each in images):
         raise CaptionError(f"{path} has no annotated images; add some.")
-    return DetectionSet({name: number for number, name in names.items()}, tuple(images), document)
+    return DetectionSet(categories, tuple(images), document)
+
+
+def _check_ids(path: Path, kind: str, ids: list[int]) -> None:
+    """Files that were joined without renumbering would give one image or class the objects of another."""
+    for number, count in Counter(ids).items():
+        if count > 1:
+            raise CaptionError(f"{path} has {count} {kind} with the id {number}; give each an id of its own.")

@@ -3,6 +3,7 @@
 import codecs
 import csv
 import os
+import unicodedata
 from collections.abc import AsyncIterator, Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -71,8 +72,13 @@ def _in_table(table: Path) -> Iterator[Example]:
 
 
 def listed_file(root: Path, file: str) -> Path | None:
-    """The file that a table's cell names, in `root` or in its `images`. The table may come from Windows."""
-    places = (folder / name for name in (file, file.replace("\\", "/")) for folder in (root, root / "images"))
+    """The file that a table's cell names, in `root` or in its `images`.
+
+    The table may come from Windows, and either it or the files from macOS, which may store accents apart from letters.
+    """
+    slashed = file.replace("\\", "/")
+    names = file, slashed, unicodedata.normalize("NFC", slashed), unicodedata.normalize("NFD", slashed)
+    places = (folder / name for name in names for folder in (root, root / "images"))
     return next(filter(os.path.isfile, places), None)
 
 
