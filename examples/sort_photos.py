@@ -5,8 +5,7 @@ from pathlib import Path
 import anyio
 import typer
 
-from vocabfree import Classifier
-from vocabfree.reporting.folders import sort_photo
+from vocabfree import Classifier, sort_photo
 
 
 async def sort(photos: Path, out: Path, store: str | None) -> None:
