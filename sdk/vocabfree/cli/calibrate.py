@@ -9,10 +9,9 @@ from typer import Argument, Option, Typer
 
 from vocabfree.cli.options import MODEL, AsJson, command
 from vocabfree.cli.output import print_json, print_row
-from vocabfree.errors import SettingsError
 from vocabfree.evaluation import calibration
 from vocabfree.models.profile import is_profile
-from vocabfree.runtime.files import replacing_own
+from vocabfree.runtime.files import replacing_own, writing
 
 app = Typer()
 
@@ -31,14 +30,11 @@ async def calibrate(
     **options: Any,
 ) -> None:
     """Fit an encoder's profile to labelled folders, and report on what was left out of the fit."""
-    try:
-        with replacing_own(out, "profile", is_profile) as file, Console(stderr=True).status("") as status:
-            profile, rows = await calibration.calibrate(
-                folders, hold_out or [], lambda step: status.update(Text(step)), **options
-            )
-            file.write(f"{profile.model_dump_json(indent=2)}\n".encode())
-    except OSError as error:
-        raise SettingsError(f"Cannot write {out}: {error.strerror or error}. Give another path.") from error
+    with writing(out), replacing_own(out, "profile", is_profile) as file, Console(stderr=True).status("") as status:
+        profile, rows = await calibration.calibrate(
+            folders, hold_out or [], lambda step: status.update(Text(step)), **options
+        )
+        file.write(f"{profile.model_dump_json(indent=2)}\n".encode())
     if not as_json:
         print_row(["folder", "images", "measure", "before", "after"], _WIDTHS, bold=True)
     for row in rows:

@@ -15,7 +15,7 @@ from vocabfree.errors import CaptionError, SettingsError
 from vocabfree.images.sources import find_images
 from vocabfree.knowledge.captions import check_domains
 from vocabfree.results import Frozen
-from vocabfree.runtime.files import replacing_own
+from vocabfree.runtime.files import replacing_own, writing
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.examples import NEAREST, Exemplar
 from vocabfree.stores.protocol import Partition, Record, Store, check_writable, scan_all
@@ -139,12 +139,7 @@ def _write(path: PathLike, rows: list[tuple[str, str, str, str]]) -> None:
 
     if Path(path).suffix.lower() != ".csv":
         raise SettingsError(f"Cannot write {path}: examples are exported as CSV, so its name must end in .csv.")
-    try:
-        with replacing_own(path, "earlier export", is_export, is_empty=lambda: not rows) as file:
-            text = codecs.getwriter("utf-8-sig")(file)
-            text.write(",".join(_COLUMNS) + "\n")
-            csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(
-                map(escape_cell, row) for row in rows
-            )
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error
+    with writing(path), replacing_own(path, "earlier export", is_export, is_empty=lambda: not rows) as file:
+        text = codecs.getwriter("utf-8-sig")(file)
+        text.write(",".join(_COLUMNS) + "\n")
+        csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL).writerows(map(escape_cell, row) for row in rows)

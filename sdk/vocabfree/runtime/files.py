@@ -12,7 +12,7 @@ from vocabfree.errors import SettingsError, encodable
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[None]:
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
     """Turns the system's error into one that names the path that a user gave."""
     try:
         yield

@@ -14,7 +14,7 @@ from vocabfree.arrays import Floats, unit
 from vocabfree.errors import SettingsError
 from vocabfree.models.base import Encoder
 from vocabfree.progress import progress
-from vocabfree.runtime.files import replacing_own
+from vocabfree.runtime.files import replacing_own, writing
 from vocabfree.stores.protocol import VectorSpace
 from vocabfree.tagging.descriptions import Sources, describe
 from vocabfree.tagging.fitting import Corrections, no_corrections
@@ -82,11 +82,8 @@ def prepare(encoder: Encoder, summaries: Summaries, integration: Integration, ga
 def write_prepared(path: str | os.PathLike[str], header: Header, prepared: Prepared) -> None:
     """As safetensors. The file appears whole or not at all, and replaces only an earlier one."""
     arrays = {"vectors": prepared.vectors, "push": prepared.push, **prepared.corrections._asdict()}
-    try:
-        with replacing_own(path, "saved tagger", _is_tagger) as file:
-            file.write(save(arrays, {"tagger": header.model_dump_json()}))
-    except OSError as error:
-        raise SettingsError(f"Cannot write {path}: {error.strerror or error}. Give another path.") from error
+    with writing(path), replacing_own(path, "saved tagger", _is_tagger) as file:
+        file.write(save(arrays, {"tagger": header.model_dump_json()}))
 
 
 def _is_tagger(path: Path) -> bool:

@@ -52,7 +52,7 @@ class DetectingSamples(Samples):
         inputs, is_right = _joined(samples)
         chances = object_chances(inputs, profile)
         judged = chances >= _JUDGED_FROM
-        return {"calibration_error": 100 * calibration_error(chances[judged], is_right[judged])} if judged.any() else {}
+        return {"calibration_error": calibration_error(chances[judged], is_right[judged])} if judged.any() else {}
 
 
 def _judged(found: Found, classes: list[str | None], truth: list[TrueObject]) -> Sample:
