@@ -1,6 +1,7 @@
 """The array types that every layer shares."""
 
-from typing import NamedTuple, TypeAlias
+import sys
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +11,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.intp]
 Objects: TypeAlias = NDArray[np.object_]
 Pixels: TypeAlias = NDArray[np.uint8]
+Dense: TypeAlias = Any  # Floats, or a torch tensor on a CUDA device: patch vectors, and what is computed from them
 
 
 class VectorSpace(NamedTuple):
@@ -20,10 +22,26 @@ class VectorSpace(NamedTuple):
     model: str
 
 
-def unit(vectors: Floats) -> Floats:
-    """Scale along the last axis to length 1. A zero vector stays zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)
+def library_of(array: Dense) -> Any:
+    """NumPy or torch, which spell most functions alike."""
+    return sys.modules["torch"] if hasattr(array, "is_cuda") else np
+
+
+def beside(array: Dense, other: Dense) -> Dense:
+    """The array on the other's device."""
+    return array if (xp := library_of(other)) is library_of(array) else xp.tensor(array, device=other.device)
+
+
+def on_host(array: Dense) -> Floats:
+    return np.asarray(array if library_of(array) is np else array.cpu())
+
+
+def unit(vectors: Dense) -> Floats:
+    """Scale along the last axis to length 1. A zero vector stays zero, and a tensor stays on its device."""
+    xp = library_of(vectors)
+    lengths = xp.linalg.norm(vectors, axis=-1, keepdims=True)
+    scaled: Floats = xp.asarray(vectors / lengths.clip(1e-12), dtype=xp.float32)
+    return scaled
 
 
 def top_indices(scores: Floats, k: int) -> Indices:

@@ -1,4 +1,4 @@
-"""The default model's own tokenizer gives the tokens of the library's."""
+"""The tokenizers give the tokens of the libraries' own."""
 
 import pytest
 from hypothesis import example, given, settings
@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.models.load import load_encoder
+from vocabfree.models.owl import load_owl
 from vocabfree.models.tokenizer import SiglipTokenizer
 from vocabfree.taxonomy.concepts import load_taxonomy
 
@@ -31,3 +32,10 @@ def test_the_banks_names(both):
     own, library = both
     names = [f"a photo of a {name}" for name in load_taxonomy().names[::20]]
     assert (own(names) == library(names)).all()
+
+
+def test_the_detectors_tokens_are_clips():
+    from open_clip import tokenize
+
+    texts = ["", "A Hot-Dog, 12 it's 猫 🐕", "crème brûlée", "word " * 50, *load_taxonomy().names[::200]]
+    assert load_owl()._tokenizer(texts).tolist() == tokenize(texts, 16).tolist()

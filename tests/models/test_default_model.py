@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 
-from vocabfree import Classifier
+from vocabfree import Classifier, Segmenter, Tagger
 from vocabfree.arrays import unit
 from vocabfree.models.checkpoint import DEFAULT, locate
 from vocabfree.models.load import load_encoder
+from vocabfree.runtime.process import Recent
+from vocabfree.runtime.workers import concurrently
 from vocabfree.settings import DEFAULT_MODEL
 
 TEXTS = ["a photo of a cat", "Audi TT", "crème brûlée", "Two DOGS, running on the_beach &amp; a ball!", "word " * 200]
@@ -48,7 +50,7 @@ def test_images_are_close_to_open_clips(vectors, reference):
     cosines = np.vecdot(vectors.pooled, reference[0])
     assert cosines.mean() >= 0.99
     assert cosines.min() >= 0.98
-    assert np.vecdot(vectors.patches[:2], reference[1]).mean() >= 0.98
+    assert np.vecdot(vectors.patches[:2], reference[1]).mean() >= 0.9  # merged patches share a vector
 
 
 def test_texts_are_close_to_open_clips(encoder, reference):
@@ -76,7 +78,8 @@ def test_every_name_of_the_default_finds_it(name):
     assert locate(name) is DEFAULT
 
 
-def test_an_image_has_one_vector_alone_in_a_batch_and_with_patches(encoder, pixels_for, vectors):
+def test_an_image_has_one_vector_alone_in_a_batch_and_with_patches(encoder, pixels_for, vectors, monkeypatch):
+    monkeypatch.setattr(encoder, "_passes", Recent(0))
     pixels = pixels_for(encoder)
     alone = encoder.encode_images(pixels[2:3], patches=True)
     beside_extremes = encoder.encode_images(np.stack([0 * pixels[0], pixels[2], 0 * pixels[0] + 255]))
@@ -85,6 +88,16 @@ def test_an_image_has_one_vector_alone_in_a_batch_and_with_patches(encoder, pixe
         np.testing.assert_allclose(pooled, vectors.pooled[2], atol=1e-5)
     np.testing.assert_allclose(alone.patches[0], vectors.patches[2], atol=1e-5)
     assert alone.patches.shape == (1, 14, 14, 768)
+
+
+@pytest.mark.anyio
+async def test_tasks_share_their_pass_over_one_image(encoder, photos, monkeypatch):
+    tasks = Classifier.open(device="cpu").classify, Tagger.open(device="cpu").tag, Segmenter.open(device="cpu").segment
+    seen, run = [], encoder._tower.run
+    monkeypatch.setattr(encoder, "_passes", Recent(32))
+    monkeypatch.setattr(encoder._tower, "run", lambda *args: seen.append(args[1]["pixels"].tobytes()) or run(*args))
+    await concurrently(lambda task: task(photos["chelsea"]), tasks)
+    assert seen.count(DEFAULT.preprocessing.resize(photos["chelsea"]).tobytes()) == 1
 
 
 def test_a_label_has_one_vector_whatever_its_case_and_company(encoder):

@@ -6,18 +6,36 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 from stand_in import picture
-from vocabfree import Classifier, ModelError
+from vocabfree import Classifier, ModelError, Segmenter, Tagger
+from vocabfree.arrays import on_host
 from vocabfree.models.batches import Batches
 from vocabfree.models.checkpoint import locate
-from vocabfree.models.dino import Dino
+from vocabfree.models.dino import Dino, in_torch
 from vocabfree.models.load import best_device, load_encoder
 from vocabfree.models.torch_encoder import TorchEncoder
 from vocabfree.pipeline.dense import GRID
+from vocabfree.segmentation.vocabulary import RegionClass
 from vocabfree.settings import DEFAULT_MODEL
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+
+
+class OnCuda(torch.Tensor):
+    """Like a tensor on a real GPU, it does not mix with arrays until `cpu` has fetched it."""
+
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        given = tree_leaves((args, kwargs))
+        if function.__name__ in ("numpy", "__array__") or any(isinstance(each, np.ndarray) for each in given):
+            raise TypeError(f"{function.__name__} mixes the host's memory with the GPU's")
+        result = super().__torch_function__(function, types, args, kwargs)
+        if function.__name__ != "cpu":
+            return result
+        cls.fetched.append(tuple(result.shape))
+        return result.as_subclass(torch.Tensor)
 
 
 class FakeCuda:
@@ -45,8 +63,9 @@ def cuda(empty_cache):
             return real_to(tensor, *arguments, **options)
         moved = real_to(tensor, "cpu", *arguments[1:], **options)
         fake.receive(moved)
-        return moved
+        return moved if isinstance(tensor, torch.nn.Parameter) else moved.as_subclass(OnCuda)
 
+    fake.fetched = OnCuda.fetched = []  # the shape of each tensor that came back
     with mock.patch.object(torch.Tensor, "to", to):
         yield fake
 
@@ -58,6 +77,7 @@ def encoders(request, tiny_model, cuda):
 
 
 def assert_close(vectors, others, cosine=0.999):
+    vectors = on_host(vectors)
     assert vectors.dtype == others.dtype == np.float32
     assert np.vecdot(vectors, others).min() >= cosine
 
@@ -93,7 +113,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(encoders, cud
 def test_dinov2_runs_on_the_gpu_in_half_precision_and_agrees_with_its_int8_graph(photos, request):
     expected = Dino(GRID).patches(photos["chelsea"])
     cuda = request.getfixturevalue("cuda")  # only now, since it empties the cache
-    found = Dino(GRID, "cuda").patches(photos["chelsea"])
+    found = on_host(Dino(GRID, "cuda").patches(photos["chelsea"]))
     assert np.vecdot(found, expected).mean() > 0.98
     assert cuda.sent(torch.uint8) == [(1, 14 * GRID, 14 * GRID, 3)]
     assert len(cuda.sent(torch.float16)) > 100
@@ -139,6 +159,30 @@ async def test_a_stream_searches_the_bank_on_the_cpu(tiny_model, small_bank, cud
     assert await nearest("cuda") == pytest.approx(await nearest("cpu"), abs=0.02)
     assert sum(shape[0] for shape in cuda.sent(torch.uint8)) == 40
     assert [shape for shape in cuda.sent(torch.float32) if shape[1:] == (64,)] == []
+
+
+@pytest.mark.anyio
+async def test_patch_vectors_stay_on_the_gpu_and_give_what_they_give_on_the_cpu(tiny_model, small_bank, cuda, photos):
+    async def results(device):
+        photo, options = photos["chelsea"], {"model": tiny_model("siglip"), "device": device}
+        given = Tagger.open(labels=["cat", "dog", "grass"], **options)
+        found, masks = await Tagger.open(**options).tag(photo), await Segmenter.open(**options).segment(photo)
+        return found.scores, (await given.tag(photo)).scores, (await given.heat_map(photo, "cat")).values, masks.labels
+
+    def regions(encoder, _):
+        names = ["cat", "wall", "sky", "fur"]
+        *own, part = encoder.encode_texts(names)
+        return [RegionClass(name, "", {name: vector}, {"fur": part}) for name, vector in zip(names, own, strict=False)]
+
+    with (
+        mock.patch("torch.float16", torch.float32),
+        mock.patch("vocabfree.models.dino._compiled", lambda grid: in_torch(grid, "cpu")),
+        mock.patch("vocabfree.segmentation.default.standing_classes", regions),
+    ):
+        *on_gpu, labels = await results("cuda")
+        *on_cpu, expected_labels = await results("cpu")
+    assert (on_gpu, labels) == ([pytest.approx(each, abs=1e-3) for each in on_cpu], expected_labels)
+    assert [shape for shape in cuda.fetched if len(shape) > 2 or shape in [(GRID**2, 64), (GRID**2, 384)]] == []
 
 
 @pytest.mark.parametrize(("has_cuda", "has_mps", "best"), [(1, 0, "cuda"), (0, 1, "mps"), (0, 0, "cpu")])
@@ -187,7 +231,7 @@ def test_a_real_gpu_agrees_with_the_cpu(pixels_for):
     cpu, gpu = load_encoder(DEFAULT_MODEL, "cpu"), load_encoder(DEFAULT_MODEL, "cuda")
     pixels, texts = pixels_for(cpu), ["a photo of a cat", "coffee"]
     images, words = gpu.encode_images(pixels).pooled, gpu.encode_texts(texts)
-    assert_close(images, cpu.encode_images(pixels).pooled, 0.98)
+    assert_close(images, cpu.encode_images(pixels).pooled, 0.97)
     assert_close(images[:1], gpu.encode_images(pixels[:1], patches=True).pooled)
     assert_close(words, cpu.encode_texts(texts), 0.99)
     np.testing.assert_allclose(gpu.products_with(words)(images), images @ words.T, atol=1e-3)

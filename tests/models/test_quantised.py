@@ -2,7 +2,7 @@ import numpy as np
 
 from vocabfree.arrays import unit
 from vocabfree.models.load import load_encoder
-from vocabfree.models.quantised import QuantisedIndex, QuantisedVectors
+from vocabfree.models.quantised import QuantisedIndex, QuantisedVectors, quantised_products
 from vocabfree.settings import DEFAULT_MODEL
 from vocabfree.taxonomy.bank import load_bank
 
@@ -23,6 +23,7 @@ def test_products_are_close_to_exact_in_any_batch(tmp_path):
     assert errors.max() < 0.03
     np.testing.assert_array_equal(index.products(queries[:1]), index.products(queries)[:1])
     assert not index.products(np.zeros((1, 768), np.float32)).any()
+    assert np.abs(quantised_products(exact)(queries) - queries @ exact.T).max() < 0.03
 
 
 def test_the_banks_products_with_real_photos_are_close_to_exact(pixels_for):

@@ -1,4 +1,5 @@
 import threading
+import weakref
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 
 import anyio
@@ -8,9 +9,9 @@ import pytest
 from vocabfree import SettingsError
 from vocabfree.runtime import process
 from vocabfree.runtime.futures import fan_out
-from vocabfree.runtime.process import cpu_threads, once_per_process
+from vocabfree.runtime.process import Recent, cpu_threads, once_per_process
 from vocabfree.runtime.products import inner_products
-from vocabfree.runtime.workers import Batcher, in_thread, loaded
+from vocabfree.runtime.workers import Batcher, in_thread, loaded, submit, works_alone
 
 
 @pytest.fixture(params=["asyncio", "trio"])
@@ -156,3 +157,38 @@ def test_inner_products_are_the_matrix_product(shape):
     random = np.random.default_rng(0)
     queries, vectors = random.standard_normal((*shape, 8), np.float32), random.standard_normal((1000, 8), np.float32)
     np.testing.assert_allclose(inner_products(queries, vectors), queries @ vectors.T, atol=1e-5, strict=True)
+
+
+def test_a_finished_fan_out_frees_its_parts_at_once():
+    stages = [Future(), Future()]
+    joined = fan_out(stages[0], lambda _: stages[1:], lambda *_: None)
+    for stage in stages:
+        stage.set_result(np.zeros(1))
+    arrays = [weakref.ref(stage.result()) for stage in stages]
+    del stage
+    stages.clear()
+    assert (joined.done(), [each() for each in arrays]) == (True, [None, None])
+
+
+def test_recent_results_are_made_once_and_errors_are_not_kept():
+    recent, made = Recent(2), []
+
+    def get(key):
+        return recent.get(key, lambda: made.append(key) or 1 / key)
+
+    assert list(map(get, [1, 2, 1, 4, 1, 2])) == [1, 0.5, 1, 0.25, 1, 0.5]
+    assert made == [1, 2, 4, 2]
+    with pytest.raises(ZeroDivisionError):
+        get(0)
+    assert recent.get(0, lambda: "tried again") == "tried again"
+
+
+def test_a_worker_knows_whether_it_is_alone(monkeypatch):
+    monkeypatch.setattr("vocabfree.runtime.workers._working_threads", once_per_process(set))  # without other tests'
+    started, gate = threading.Event(), threading.Event()
+    busy = submit("one lane", lambda: started.set() or gate.wait(20))
+    started.wait(20)
+    assert not submit("another", works_alone).result()
+    gate.set()
+    busy.result()
+    assert submit("another", works_alone).result()

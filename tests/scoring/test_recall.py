@@ -4,7 +4,7 @@ from scoring.pools import PROFILE, pool
 from stand_in import picture
 from vocabfree.images.fingerprint import fingerprint
 from vocabfree.scoring.candidates import Origin
-from vocabfree.scoring.memory import Memory, memory_of, recall
+from vocabfree.scoring.memory import Memory, is_copy, memory_of, recall
 
 TORN = pool(beagle=3, basset=2.5)
 OWN, OTHER = (fingerprint(picture(number)) for number in range(2))
@@ -67,3 +67,7 @@ def test_a_memory_holds_no_other_domains_names():
     kept = memory_of(mixed, 0, np.argmax(mixed.logits), None).shares
     assert {"Rex", "beagle"} <= set(kept)
     assert "prototype X" not in kept
+
+
+def test_a_file_that_the_release_stored_is_still_its_own_copy():
+    assert [is_copy(0.98, None, OWN), is_copy(0.96, None, OWN), is_copy(0.98, OWN, None)] == [True, False, False]

@@ -54,7 +54,7 @@ async def test_sam_s_masks_are_named_from_the_bank_when_there_are_no_captions(mo
 
 async def test_the_dense_head_places_the_candidates(spacy_model):
     result = await (await taught(method="candidates")).segment(MOTORCYCLE)
-    assert [result.labels[result.mask[at]] for at in [(250, 400), (460, 70)]] == ["motorcycle", "floor"]
+    assert [result.labels[result.mask[at]] for at in [(250, 400), (80, 650)]] == ["motorcycle", "shelf"]
 
 
 async def test_any_object_with_logits_is_a_segmenter():

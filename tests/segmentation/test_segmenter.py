@@ -41,7 +41,7 @@ async def test_granularity():
 async def test_what_fits_no_label_is_other(label):
     result = await Segmenter.open(labels=["giraffe", label]).segment(MOTORCYCLE)
     assert result.labels == ("giraffe", label, "other")
-    assert (name_at(result, 0.55, 0.5), name_at(result, 0.1, 0.92)) == (label, "other")
+    assert (name_at(result, 0.55, 0.5), name_at(result, 0.35, 0.08)) == (label, "other")
     assert not (result.mask == 0).any()
 
 
@@ -60,7 +60,7 @@ async def test_captions_pins_and_exclusions_count_at_once():
     segmenter = Segmenter.open()
     await segmenter.add_captions([Caption(text="a red motorcycle in a garage", label="SKU 17")], domain="bikes")
     taught = await segmenter.segment(MOTORCYCLE)
-    assert name_at(taught, 0.55, 0.5) == "SKU 17" != name_at(taught, 0.1, 0.92)
+    assert name_at(taught, 0.55, 0.5) == "SKU 17" != name_at(taught, 0.35, 0.08)
     assert "SKU 17" not in (await segmenter.segment(CAMERAMAN)).labels
     assert (await segmenter.segment(MOTORCYCLE, bank=False)).labels == ("SKU 17",)
     await segmenter.remove_captions(domain="bikes")

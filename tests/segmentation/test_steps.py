@@ -55,11 +55,11 @@ def test_a_worn_coat_belongs_to_the_person_and_a_lone_one_does_not():
 
 
 def test_an_edge_moves_to_the_picture_s():
-    picture = Image.new("RGB", (240, 240), "navy")
-    picture.paste("gold", (123, 0, 240, 240))
+    picture = Image.new("RGB", (150, 150), "navy")
+    picture.paste("gold", (78, 0, 150, 150))
     left = np.tile(np.float32(np.arange(24) < 12), (24, 1))
     winners = follow_edges(np.array([left, 1 - left]), picture).argmax(axis=0)
-    assert set(winners.argmax(axis=1)) == {123}
+    assert set(winners.argmax(axis=1)) == {78}
 
 
 @pytest.mark.parametrize(("size", "count"), [((1, 1), 1), ((160, 90), 1), ((300, 100), 2), ((1, 5000), 6)])

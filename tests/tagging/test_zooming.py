@@ -16,8 +16,8 @@ def test_zooms_go_where_the_doubt_is_and_stop_when_it_is_spent():
 
 
 def test_a_zoom_that_misses_a_thing_takes_nothing_from_it():
-    scores = whole_and_best_zoom(np.array([[0, 0], [-2, -3], [-3, 2]], np.float32))
-    assert scores.logits[0] == 0 < scores.logits[1] < 2
+    scores = whole_and_best_zoom(np.array([[0, 0], [-2, -3], [-3, 2]], np.float32), gain=0.5)
+    assert scores.logits[0] == 0 < scores.logits[1] == 1
     assert scores.best_views.tolist() == [[0, 0], [0, 2]]
 
 

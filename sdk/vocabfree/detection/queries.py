@@ -1,6 +1,5 @@
 """The names that the finder looks for: the bank's basic names of things, or the given labels."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,11 +8,11 @@ import numpy as np
 
 from vocabfree.arrays import Flags, Floats, Indices, Objects
 from vocabfree.models.base import Encoder
+from vocabfree.models.matmul import matmul
 from vocabfree.models.owl import OWL, Proposals, load_owl
 from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
-from vocabfree.runtime.products import inner_products
 from vocabfree.taxonomy.bank import load_bank
 from vocabfree.taxonomy.concepts import REGION_TEMPLATES, ensemble, load_taxonomy
 from vocabfree.taxonomy.vectors import embed, name_cache
@@ -48,14 +47,13 @@ class Queries:
 
     def logits(self, proposals: Proposals) -> Floats:
         """(boxes, names): the finder's log odds, from each name's best row."""
-        by_row = inner_products(proposals.vectors, self.rows) + self.priors
+        by_row = matmul(proposals.vectors, self.rows.T) + self.priors
         return np.asarray(np.maximum.reduceat(by_row, self.starts, axis=1) + proposals.biases)
 
 
 def objectness(proposals: Proposals) -> Floats:
     """(boxes,): the finder's best log odds for anything that the bank knows, whichever labels are given."""
-    known = np.array(list(_concept_rows().values()))
-    return np.asarray((inner_products(proposals.vectors, known) + proposals.biases).max(axis=1))
+    return np.asarray((matmul(proposals.vectors, _known()[1].T) + proposals.biases).max(axis=1))
 
 
 def is_countable(concept: int) -> bool:
@@ -69,7 +67,7 @@ def load_queries(
     encoder: Encoder, labels: tuple[str, ...], templates: tuple[str, ...] | None, with_bank: bool
 ) -> Queries:
     """The labels, and then `with_bank` the basic names that they do not cover."""
-    taxonomy, bank, known = load_taxonomy(), load_bank(encoder), _concept_rows()
+    taxonomy, bank, known = load_taxonomy(), load_bank(encoder), dict(zip(*_known(), strict=True))
     meanings = [next(iter(taxonomy.find(label)), -1) for label in labels]
     basic = [each for each in known if with_bank and taxonomy.depths[each] == 1 and each not in meanings]
     concepts = [*meanings, *basic]
@@ -99,8 +97,8 @@ def load_queries(
 
 
 @once_per_process
-def _concept_rows() -> Mapping[int, Floats]:
-    """The finder's vectors for everyday things, places and stuff, and for the basic names of things a step rarer."""
+def _known() -> tuple[list[int], Floats]:
+    """Everyday things, places and stuff, and the basic names of things a step rarer, with the finder's vectors."""
     taxonomy = load_taxonomy()
     is_common = (taxonomy.depths > 0) & (taxonomy.rarities <= (taxonomy.depths == 1))
     background = [each for each in taxonomy.background if taxonomy.kinds[each] in ("scene", "stuff")]
@@ -112,4 +110,4 @@ def _concept_rows() -> Mapping[int, Floats]:
         np.savez(folder / "names.npz", concepts=concepts, vectors=vectors)
 
     with np.load(cached_folder(f"{OWL.cache_name}/names-{taxonomy.version}", build) / "names.npz") as saved:
-        return dict(zip(saved["concepts"].tolist(), saved["vectors"], strict=True))
+        return saved["concepts"].tolist(), saved["vectors"]

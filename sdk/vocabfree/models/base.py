@@ -3,13 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple, Protocol
 
-from vocabfree.arrays import Floats, Pixels
+from vocabfree.arrays import Dense, Floats, Pixels
 from vocabfree.models.checkpoint import Checkpoint
 
 
 class ImageVectors(NamedTuple):
     pooled: Floats  # (n, dimensions), unit length
-    patches: Floats | None = None  # (n, rows, columns, dimensions), unit length
+    patches: Dense | None = None  # (n, rows, columns, dimensions), unit length
 
 
 class Encoder(Hashable, Protocol):
@@ -26,5 +26,5 @@ class Encoder(Hashable, Protocol):
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         """(n, dimensions), unit length. The first call loads the text tower."""
 
-    def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
-        """The function `vectors @ matrix.T`, with the matrix kept on this encoder's device."""
+    def products_with(self, matrix: Floats) -> Callable[[Dense], Dense]:
+        """The function `vectors @ matrix.T`, at this encoder's precision. The result is where the vectors are."""

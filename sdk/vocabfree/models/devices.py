@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats
+from vocabfree.arrays import Dense
 from vocabfree.errors import ModelError
 
 
@@ -26,15 +26,21 @@ def precision_of(device: torch.device) -> torch.dtype:
     return torch.float32 if device.type == "cpu" else torch.float16
 
 
+def keeps_patches(device: torch.device) -> bool:
+    """Patch vectors are scored in several threads at once, which only CUDA is safe for."""
+    return device.type == "cuda"
+
+
 def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
     dtype = np.float32 if array.dtype.kind == "f" else None
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
 
 
-def unit_on_host(vectors: torch.Tensor, model: str) -> Floats:
-    """Checked and scaled on the device: a batch of patch vectors has 40 million numbers."""
+def checked_unit(vectors: torch.Tensor, model: str, *, stays: bool = False) -> Dense:
+    """An array, unless it `stays` on the device: a batch of patch vectors has 40 million numbers."""
     if not vectors.isfinite().all():
         raise ModelError(
             f"{model} gives NaN or infinity in {vectors.dtype}. If it overflows in half precision, pass device='cpu'."
         )
-    return torch.nn.functional.normalize(vectors.float(), dim=-1).cpu().numpy()
+    scaled = torch.nn.functional.normalize(vectors.float(), dim=-1)
+    return scaled if stays else scaled.cpu().numpy()

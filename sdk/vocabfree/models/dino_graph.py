@@ -19,7 +19,7 @@ def write_dino_graph(weights_path: Path, grid: int, path: Path) -> None:
     positions = weights.tensor("embeddings.position_embeddings")[0]
 
     pixels = graph.input("pixels", np.uint8, [grid * patch, grid * patch, 3])
-    scaled = graph.standardise(pixels, IMAGENET_MEAN, IMAGENET_STD)
+    scaled = graph.standardise(pixels, grid * patch, IMAGENET_MEAN, IMAGENET_STD)
     cells = graph.rearrange(scaled, [grid, patch, grid, patch, 3], [0, 2, 4, 1, 3], [grid * grid, -1])
     x = graph.linear(cells, Affine(kernel.reshape(width, -1), bias))
     x = graph.op("Add", x, resampled(positions[1:].T.reshape(width, isqrt(len(positions)), -1), grid))

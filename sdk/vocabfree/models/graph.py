@@ -3,6 +3,7 @@
 SigLIP's image vectors keep a cosine of 0.998 to float32's, where `torch.onnx.export` and `quantize_dynamic` keep 0.81.
 """
 
+from math import gcd
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -15,6 +16,9 @@ from scipy.linalg import hadamard
 from vocabfree.arrays import Floats
 
 Activation: TypeAlias = Literal["Gelu", "FastGelu", "QuickGelu"]  # exact, with tanh and with a sigmoid
+Operand: TypeAlias = str | NDArray[Any] | np.generic
+
+HEAD_WIDTH = 64
 
 _CONTRIB = "com.microsoft"
 _GELU_FLOOR = 0.17  # GELU never goes below minus this
@@ -52,21 +56,23 @@ class Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
 
     def input(self, name: str, dtype: type, shape: list[int | str]) -> str:
-        self._inputs.append(
-            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
-        )
+        self._inputs.append(_described(name, dtype, shape))
         return name
 
-    def output(self, name: str, value: str) -> None:
+    def output(self, name: str, value: str, dtype: type = np.float32) -> None:
         self._nodes.append(helper.make_node("Identity", [value], [name]))
-        self._outputs.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None))
+        self._outputs.append(_described(name, dtype, None))
 
-    def op(self, kind: str, *inputs: str | NDArray[Any] | np.generic, domain: str = "", **attributes: Any) -> str:
+    def op(self, kind: str, *inputs: Operand, domain: str = "", **attributes: Any) -> str:
         """Add a node. Inputs that are arrays become constants."""
+        return self.ops(kind, 1, *inputs, domain=domain, **attributes)[0]
+
+    def ops(self, kind: str, outputs: int, *inputs: Operand, domain: str = "", **attributes: Any) -> list[str]:
+        """Add a node with several outputs."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
-        result = f"{kind}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [result], domain=domain, **attributes))
-        return result
+        results = [f"{kind}_{len(self._nodes)}_{each}" for each in range(outputs)]
+        self._nodes.append(helper.make_node(kind, names, results, domain=domain, **attributes))
+        return results
 
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, np.array(shape, dtype=np.int64))
@@ -74,10 +80,11 @@ class Graph:
     def rearrange(self, x: str, shape: list[int], order: list[int], new_shape: list[int]) -> str:
         return self.reshape(self.op("Transpose", self.reshape(x, *shape), perm=order), *new_shape)
 
-    def standardise(self, pixels: str, mean: ArrayLike, std: ArrayLike) -> str:
-        """From uint8 with the channels last. `mean` and `std` are on a scale from 0 to 1."""
-        centred = self.op("Sub", self.op("Cast", pixels, to=onnx.TensorProto.FLOAT), 255 * np.array(mean, np.float32))
-        return self.op("Div", centred, 255 * np.array(std, np.float32))
+    def standardise(self, pixels: str, side: int, mean: ArrayLike, std: ArrayLike) -> str:
+        """(side, side * 3) from (side, side, 3) uint8. `mean` and `std` are on a scale from 0 to 1."""
+        mean, std = (np.tile(255 * np.array(each, np.float32), side) for each in (mean, std))  # rows of 3 are slow
+        rows = self.op("Cast", self.reshape(pixels, side, -1), to=onnx.TensorProto.FLOAT)
+        return self.op("Div", self.op("Sub", rows, mean), std)
 
     def norm(self, x: str, layer: Affine) -> str:
         return self.op("LayerNormalization", x, *layer, epsilon=self._epsilon)
@@ -90,6 +97,16 @@ class Graph:
         return self.op(
             "MultiHeadAttention", query, key, value, num_heads=heads, unidirectional=int(causal), domain=_CONTRIB
         )
+
+    def weighted_attention(self, query: str, key: str, value: str, heads: int, sizes: str) -> str:
+        """For one sequence, whose keys count (length, 1) `sizes` times each. `attention` is slower with a bias."""
+        query, key, value = (
+            self.op("Transpose", self.reshape(each, 0, 0, heads, HEAD_WIDTH), perm=[0, 2, 1, 3])
+            for each in (query, key, value)
+        )
+        logits = self.op("FusedMatMul", query, key, transB=1, alpha=HEAD_WIDTH**-0.5, domain=_CONTRIB)
+        shares = self.op("Softmax", self.op("Add", logits, self.op("Log", self.op("Transpose", sizes))))
+        return self.op("Transpose", self.op("MatMul", shares, value), perm=[0, 2, 1, 3])
 
     def quantise(self, x: str, *, after_gelu: bool = False) -> Quantised:
         """8-bit codes with a scale for each token.
@@ -107,13 +124,12 @@ class Graph:
 
     def quantised_norm(self, x: str, layer: Affine) -> Quantised:
         """Norms put most of their range into a few channels, so these are mixed first; `linear` undoes that."""
-        size = 64 if self._lone_input else 16
+        size = gcd(len(layer.bias), 64 if self._lone_input else 16)
         mix = (hadamard(size) / size**0.5).astype(np.float32)  # orthogonal: spreads an outsized channel over the others
         mixed = self.reshape(self.op("MatMul", self.reshape(self.norm(x, layer), -1, size), mix), -1, len(layer.bias))
         if not self._lone_input:
             return self.quantise(mixed)._replace(mix=mix)
-        codes, scale, zero = (f"{name}_{len(self._nodes)}" for name in ("codes", "scale", "zero"))
-        self._nodes.append(helper.make_node("DynamicQuantizeLinear", [mixed], [codes, scale, zero]))
+        codes, scale, zero = self.ops("DynamicQuantizeLinear", 3, mixed)
         return Quantised(codes, scale, zero, mix)
 
     def linear(self, x: str | Quantised, layer: Affine) -> str:
@@ -143,3 +159,7 @@ class Graph:
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name
+
+
+def _described(name: str, dtype: type, shape: list[int | str] | None) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)

@@ -1,23 +1,22 @@
 """OWL-ViT, which proposes a box at each patch of a picture, with a vector to compare with texts. It runs on the CPU."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Floats, unit
+from vocabfree.models.onnx_runtime import CpuModel, on_every_core
 from vocabfree.models.pinned import Pinned
 from vocabfree.models.preprocessing import Preprocessing
-from vocabfree.runtime.process import cpu_threads, once_per_process
+from vocabfree.runtime.process import once_per_process
 
-OWL = Pinned("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72", graph_version=1)
+OWL = Pinned("google/owlvit-base-patch32", "cbc355fb364588351c5d51c7f74465e8e7ec6f72", graph_version=2)
 PREPROCESSING = Preprocessing(size=(768, 768), resize_mode="squash")
 
 _TEXT_LENGTH, _TEXT_BATCH = 16, 32
-_START, _END = "<|startoftext|>", "<|endoftext|>"
 
 
 class Proposals(NamedTuple):
@@ -27,11 +26,14 @@ class Proposals(NamedTuple):
 
 
 class Owl:
-    """Thread-safe. A picture takes one core."""
+    """Thread-safe."""
 
     def __init__(self) -> None:
+        from vocabfree.models.byte_pairs import ClipTokenizer  # slow to import
+
         self._folder = OWL.built("boxes", _write_graphs, "vocab.json", "merges.txt")
-        self._session = OWL.session(self._folder / "boxes.onnx")
+        self._session = CpuModel(self._folder / "boxes.onnx")
+        self._tokenizer = ClipTokenizer(self._folder, _TEXT_LENGTH)
 
     def propose(self, picture: Image.Image) -> Proposals:
         outputs = ["boxes", "vectors", "shifts", "scales"]
@@ -42,44 +44,23 @@ class Owl:
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         """(n, dimensions), unit length."""
-        tokenizer, session = self._text_tower()
+        session = CpuModel(self._folder / "queries.onnx")
 
-        def encode(start: int) -> Floats:
-            tokens = np.array([tokenizer.encode(text).ids for text in texts[start : start + _TEXT_BATCH]], np.int64)
+        def encode(batch: Sequence[str]) -> Floats:
+            tokens = self._tokenizer(batch)
             every = session.run(None, {"tokens": tokens})[0].reshape(*tokens.shape, -1)
             return unit(every[np.arange(len(tokens)), tokens.argmax(axis=1)])  # the end token has the highest id
 
-        with ThreadPoolExecutor(cpu_threads()) as pool:
-            return np.concatenate(list(pool.map(encode, range(0, len(texts), _TEXT_BATCH))))
-
-    @once_per_process
-    def _text_tower(self) -> tuple[Any, Any]:
-        from tokenizers import Tokenizer
-
-        return Tokenizer.from_file(str(self._folder / "tokenizer.json")), OWL.session(self._folder / "queries.onnx")
+        return on_every_core(encode, texts, _TEXT_BATCH)
 
 
 load_owl = once_per_process(Owl)
 
 
 def _write_graphs(folder: Path, weights: Path, vocabulary: Path, merges: Path) -> None:
+    from vocabfree.models.byte_pairs import write_clip_tables
     from vocabfree.models.owl_graphs import write_box_graph, write_query_graph
 
     write_box_graph(weights, PREPROCESSING, folder / "boxes.onnx")
     write_query_graph(weights, folder / "queries.onnx")
-    _write_tokenizer(vocabulary, merges, folder / "tokenizer.json")
-
-
-def _write_tokenizer(vocabulary: Path, merges: Path, path: Path) -> None:
-    """CLIP's, of which the repository has only the vocabulary and the merges."""
-    from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors
-
-    tokenizer = Tokenizer(models.BPE.from_file(str(vocabulary), str(merges), end_of_word_suffix="</w>"))
-    tokenizer.normalizer = normalizers.Sequence([normalizers.NFC(), normalizers.Lowercase()])
-    words = pre_tokenizers.Split(Regex(r"'(s|t|re|ve|m|ll|d)|\p{L}+|\p{N}|[^\s\p{L}\p{N}]+"), "removed", invert=True)
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([words, pre_tokenizers.ByteLevel(add_prefix_space=False)])
-    marks = [(mark, tokenizer.token_to_id(mark)) for mark in (_START, _END)]
-    tokenizer.post_processor = processors.TemplateProcessing(f"{_START} $A {_END}", special_tokens=marks)
-    tokenizer.enable_truncation(_TEXT_LENGTH)
-    tokenizer.enable_padding(length=_TEXT_LENGTH)
-    tokenizer.save(str(path))
+    write_clip_tables(vocabulary, merges, folder)

@@ -26,7 +26,7 @@ def write_box_graph(weights_path: Path, preprocessing: Preprocessing, path: Path
     grid = isqrt(length)
 
     pixels = graph.input("pixels", np.uint8, [grid * patch, grid * patch, 3])
-    scaled = graph.standardise(pixels, preprocessing.mean, preprocessing.std)
+    scaled = graph.standardise(pixels, grid * patch, preprocessing.mean, preprocessing.std)
     cells = graph.rearrange(scaled, [grid, patch, grid, patch * 3], [0, 2, 1, 3], [grid * grid, -1])
     x = graph.linear(cells, Affine(kernel.transpose(0, 2, 3, 1).reshape(width, -1), np.zeros(width, np.float32)))
     x = graph.op("Concat", weights.tensor("embeddings.class_embedding")[None], x, axis=0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from vocabfree.errors import ModelError
 from vocabfree.models.checkpoint import fetch_file
@@ -30,20 +30,6 @@ class Pinned(NamedTuple):
         """The cache's folder of graphs. `write` is given it, the weights and the repository's `others`, in a child."""
 
         def build(folder: Path) -> None:
-            in_child(_with_probe, write, folder, *map(self.fetch, (WEIGHTS, *others)))
+            in_child(write, folder, *map(self.fetch, (WEIGHTS, *others)))
 
         return cached_folder(f"{self.cache_name}/{name}", build)
-
-    @staticmethod
-    def session(graph: Path) -> Any:
-        """On one core, for a graph in a folder from `built`."""
-        from vocabfree.models.onnx_runtime import open_session, products_overflow
-
-        return open_session(graph, 1, avoid_overflow=products_overflow(graph.with_name("probe.onnx")))
-
-
-def _with_probe(write: Callable[..., None], folder: Path, *files: Path) -> None:
-    from vocabfree.models.siglip_graphs import write_overflow_probe
-
-    write(folder, *files)
-    write_overflow_probe(folder / "probe.onnx")

@@ -1,22 +1,19 @@
 """Vectors at 8 bits a number, and quick approximate products with them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from vocabfree.arrays import Floats
+from vocabfree.models.onnx_runtime import open_session, small_graph
 
 _MIDDLE = 128
 _QUERY_MIDDLE = 64  # queries have 7 bits: with 8, CPUs without VNNI saturate
-_PRODUCT = """<ir_version: 8, opset_import: ["" : 17]>
-product (uint8[n, dimensions] queries, uint8 middle) => (float[n, rows] products) {
-    sums = MatMulInteger(queries, codes, middle)
-    products = Cast<to = 1>(sums)
-}"""
 
 
 @dataclass(eq=False)
@@ -51,27 +48,37 @@ class QuantisedIndex(QuantisedVectors):
     """With their products, at a fifth of the cost of single precision. `write` makes the folder that it opens."""
 
     def __init__(self, folder: Path) -> None:
-        from vocabfree.models.onnx_runtime import open_session
-
         super().__init__(np.asarray(np.load(folder / "codes.npy", mmap_mode="r")), *np.load(folder / "ranges.npy"))
         self._session = open_session(folder / "product.onnx", 1, avoid_overflow=False)
 
     @staticmethod
     def write(vectors: QuantisedVectors, folder: Path) -> None:
-        import onnx
+        from vocabfree.models.small_graphs import write_int8_product
 
         np.save(folder / "codes.npy", vectors.codes)
         np.save(folder / "ranges.npy", [vectors.low, vectors.step])
-        model = onnx.parser.parse_model(_PRODUCT)
-        model.graph.initializer.append(onnx.numpy_helper.from_array((vectors.codes.T ^ _MIDDLE).view(np.int8), "codes"))
-        onnx.save(model, folder / "product.onnx", save_as_external_data=True, location="product.weights")
+        write_int8_product(folder / "product.onnx", _signed_columns(vectors))
 
     def products(self, queries: Floats) -> Floats:
         """(n, rows) from (n, dimensions), on one core. A cosine is off by about 0.002, in any batch."""
-        weights = queries * self.step
-        units = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-20) / (_QUERY_MIDDLE - 1)
-        rounded = np.rint(weights / units + _QUERY_MIDDLE).astype(np.uint8)
-        products: Floats = self._session.run(None, {"queries": rounded, "middle": np.array(_QUERY_MIDDLE, np.uint8)})[0]
-        products *= units
-        products += np.vecdot(queries, self.low + _MIDDLE * self.step)[:, None]
-        return products
+        return _products(self, self._session, {}, queries)
+
+
+def quantised_products(matrix: Floats) -> Callable[[Floats], Floats]:
+    """`QuantisedIndex.products` for a matrix in memory. Each call packs it anew, so this suits many queries at once."""
+    vectors = QuantisedVectors.of(matrix)
+    return partial(_products, vectors, small_graph("product"), {"codes": _signed_columns(vectors)})
+
+
+def _products(vectors: QuantisedVectors, session: Any, inputs: dict[str, Any], queries: Floats) -> Floats:
+    weights = queries * vectors.step
+    units = np.maximum(np.abs(weights).max(axis=1, keepdims=True), 1e-20) / (_QUERY_MIDDLE - 1)
+    rounded = np.rint(weights / units + _QUERY_MIDDLE).astype(np.uint8)
+    products: Floats = session.run(None, inputs | {"queries": rounded, "middle": np.array(_QUERY_MIDDLE, np.uint8)})[0]
+    products *= units
+    products += np.vecdot(queries, vectors.low + _MIDDLE * vectors.step)[:, None]
+    return products
+
+
+def _signed_columns(vectors: QuantisedVectors) -> NDArray[np.int8]:
+    return np.ascontiguousarray(vectors.codes.T ^ _MIDDLE).view(np.int8)

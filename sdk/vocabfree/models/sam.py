@@ -7,10 +7,11 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Floats
+from vocabfree.models.onnx_runtime import CpuModel
 from vocabfree.models.pinned import Pinned
 from vocabfree.runtime.process import once_per_process
 
-SAM = Pinned("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", graph_version=1)
+SAM = Pinned("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", graph_version=2)
 
 _SIDE = 672  # at 448 the masks of small things are far worse, and 896 takes twice as long
 _CELL, _PLACES_A_CELL = 16, 4
@@ -23,11 +24,11 @@ class Outline(NamedTuple):
 
 
 class Sam:
-    """Thread-safe. A call takes one core."""
+    """Thread-safe."""
 
     def __init__(self) -> None:
         folder = SAM.built("masks", _write_graphs)
-        self._encoder, self._decoder = (SAM.session(folder / f"{name}.onnx") for name in ("encoder", "decoder"))
+        self._encoder, self._decoder = (CpuModel(folder / f"{name}.onnx") for name in ("encoder", "decoder"))
 
     def embed(self, picture: Image.Image) -> dict[str, Floats]:
         pixels = np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))

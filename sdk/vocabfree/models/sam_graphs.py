@@ -20,8 +20,9 @@ def write_encoder_graph(weights_path: Path, side: int, path: Path) -> None:
     `coarse` is (cells, 256). The others are (rows, columns, channels), with a cell's 4 and 16 places side by side.
     `side` is a multiple of 224, so that every window is full.
     """
-    whole, weights, graph = Weights(weights_path, ""), Weights(weights_path, "vision_encoder.backbone."), Graph()
-    scaled = graph.standardise(graph.input("pixels", np.uint8, [side, side, 3]), IMAGENET_MEAN, IMAGENET_STD)
+    whole, weights = Weights(weights_path, ""), Weights(weights_path, "vision_encoder.backbone.")
+    graph = Graph(lone_input=True)
+    scaled = graph.standardise(graph.input("pixels", np.uint8, [side, side, 3]), side, IMAGENET_MEAN, IMAGENET_STD)
     planes = graph.rearrange(scaled, [1, side, side, 3], [0, 3, 1, 2], [1, 3, side, side])
     x = graph.op("Conv", planes, *weights.layer("patch_embed.projection."), strides=[4, 4], pads=[3] * 4)
     cells, side = side // 16, side // 4
@@ -62,7 +63,9 @@ def _add_hiera_block(graph: Graph, weights: Weights, stem: str, x: str, side: in
         return graph.rearrange(tokens, [count, -1, count, window * width], [0, 2, 1, 3], [count * count, -1, width])
 
     def pooled(tokens: str) -> str:
-        return graph.op("ReduceMax", graph.reshape(tokens, -1, 2, side // 2, 2, width), axes=[1, 3], keepdims=0)
+        for run in (side * width, width):  # two rows, and then two columns: both axes at once are five times slower
+            tokens = graph.op("ReduceMax", graph.reshape(tokens, -1, 2, run), axes=[1])
+        return tokens
 
     normed = graph.quantised_norm(x, norm)
     query, key, value = (graph.linear(normed, layer) for layer in qkv)

@@ -9,10 +9,10 @@ import torch
 from safetensors.torch import load_file
 from timm.layers.pos_embed import resample_abs_pos_embed
 
-from vocabfree.arrays import Floats, Pixels
+from vocabfree.arrays import Dense, Pixels
 from vocabfree.errors import ModelError
 from vocabfree.models.batches import Batches
-from vocabfree.models.devices import precision_of, to_device, unit_on_host
+from vocabfree.models.devices import checked_unit, keeps_patches, precision_of, to_device
 
 # From the checkpoint's names, which are those of transformers, to timm's.
 _NAMES = {
@@ -41,12 +41,13 @@ class TorchDino:
         except RuntimeError as error:
             raise ModelError(f"Cannot load DINOv2 on {device}: {error}") from error
 
-    def __call__(self, pixels: Pixels) -> Floats:
+    def __call__(self, pixels: Pixels) -> Dense:
         return self._thread.submit(self._batches.map, torch.inference_mode()(self._encode), pixels[None]).result()[0]
 
-    def _encode(self, pixels: Pixels) -> Floats:
+    def _encode(self, pixels: Pixels) -> Dense:
         images = ((to_device(pixels, self._device) - self._mean) / self._std).permute(0, 3, 1, 2)
-        return unit_on_host(self._model.forward_features(images.to(precision_of(self._device)))[0, 1:], "DINOv2")
+        tokens = self._model.forward_features(images.to(precision_of(self._device)))[0, 1:]
+        return checked_unit(tokens, "DINOv2", stays=keeps_patches(self._device))
 
 
 def _load(path: Path, side: int) -> Any:

@@ -10,12 +10,12 @@ import open_clip
 import torch
 from numpy.typing import NDArray
 
-from vocabfree.arrays import Floats, Pixels
+from vocabfree.arrays import Dense, Floats, Pixels, library_of
 from vocabfree.errors import ModelError
 from vocabfree.models.base import ImageVectors
 from vocabfree.models.batches import Batches
 from vocabfree.models.checkpoint import Checkpoint, read_config
-from vocabfree.models.devices import precision_of, to_device, unit_on_host, usable_device
+from vocabfree.models.devices import checked_unit, keeps_patches, precision_of, to_device, usable_device
 from vocabfree.models.tokenizer import SiglipTokenizer
 from vocabfree.models.torch_patches import with_patches
 from vocabfree.runtime.process import once_per_process
@@ -36,7 +36,7 @@ class TorchEncoder:
         self._device = usable_device(device)
         self._dtype = precision_of(self._device)
         self._put = partial(to_device, device=self._device)
-        self._vectors = partial(unit_on_host, model=checkpoint.name)
+        self._vectors = partial(checked_unit, model=checkpoint.name)
         self.batch_size = _BATCH_SIZES.get(self._device.type, _OTHER_BATCH_SIZE)
         self._image_batches = Batches(self.batch_size, device)
         self._text_batches = Batches(_TEXTS_AN_IMAGE * self.batch_size, device)
@@ -49,12 +49,12 @@ class TorchEncoder:
 
     def encode_images(self, pixels: Pixels, *, patches: bool = False) -> ImageVectors:
         batches = self._run(self._image_batches, partial(self._encode_images, patches), pixels)
-        return ImageVectors(*map(np.concatenate, zip(*batches, strict=True)))
+        return ImageVectors(*(library_of(parts[0]).concatenate(parts) for parts in zip(*batches, strict=True)))
 
     def encode_texts(self, texts: Sequence[str]) -> Floats:
         tokenizer, model = self.text_tower()
 
-        def encode(tokens: NDArray[np.int64]) -> Floats:
+        def encode(tokens: NDArray[np.int64]) -> Dense:
             return self._vectors(model.encode_text(self._put(_without_idle_padding(model.text, tokens))))
 
         # A call for each batch, so that images get their turns during a long list.
@@ -62,7 +62,7 @@ class TorchEncoder:
         parts = np.split(tokens, range(size, len(tokens), size))
         return np.concatenate([batch for part in parts for batch in self._run(self._text_batches, encode, part)])
 
-    def products_with(self, matrix: Floats) -> Callable[[Floats], Floats]:
+    def products_with(self, matrix: Floats) -> Callable[[Dense], Dense]:
         if self._device.type == "cpu":
             return partial(inner_products, vectors=matrix)
         try:
@@ -73,12 +73,17 @@ class TorchEncoder:
         def multiply(vectors: Floats) -> Floats:
             return (self._put(vectors) @ resident.T).cpu().numpy()
 
-        return lambda vectors: np.concatenate(self._run(self._query_batches, multiply, vectors))
+        def products(vectors: Dense) -> Dense:
+            if isinstance(vectors, torch.Tensor):
+                return vectors @ resident.T
+            return np.concatenate(self._run(self._query_batches, multiply, vectors))
+
+        return products
 
     def _run(self, batches: Batches, work: Callable[[NDArray[Any]], R], rows: NDArray[Any]) -> list[R]:
         return self._thread.submit(batches.map, torch.inference_mode()(work), rows).result()
 
-    def _encode_images(self, patches: bool, pixels: Pixels) -> list[Floats]:
+    def _encode_images(self, patches: bool, pixels: Pixels) -> list[Dense]:
         # Pixels cross to the device as bytes, which is a quarter of the traffic of floats.
         images = ((self._put(pixels) - self._mean) / self._std).permute(0, 3, 1, 2).to(self._dtype).contiguous()
         outputs = with_patches(self._tower.visual, images) if patches else [self._tower.encode_image(images)]
@@ -87,7 +92,8 @@ class TorchEncoder:
                 f"{self.checkpoint.name} has no usable patch vectors, which tagging and segmenting need. "
                 "Choose SigLIP (not NaFlex), PE-Core or a plain CLIP vision transformer."
             )
-        return list(map(self._vectors, outputs))
+        pooled, *dense = outputs
+        return [self._vectors(pooled), *(self._vectors(each, stays=keeps_patches(self._device)) for each in dense)]
 
     @once_per_process
     def text_tower(self) -> tuple[Any, Any]:

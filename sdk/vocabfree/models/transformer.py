@@ -8,10 +8,9 @@ from PIL import Image
 from safetensors import safe_open
 
 from vocabfree.arrays import Floats
-from vocabfree.models.graph import Affine, Graph
+from vocabfree.models.graph import HEAD_WIDTH, Affine, Graph
 
 IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-HEAD_WIDTH = 64
 
 
 class Weights:
@@ -47,6 +46,21 @@ class Block(NamedTuple):
 def add_block(
     graph: Graph, x: str, block: Block, length: int, *, causal: bool = False, last_token_only: bool = False
 ) -> str:
+    x = add_attention(graph, x, block, length, causal=causal, last_token_only=last_token_only)
+    return add_mlp(graph, x, block.mlp_norm, block.up, block.down, int8=True)
+
+
+def add_attention(
+    graph: Graph,
+    x: str,
+    block: Block,
+    length: int,
+    sizes: str | None = None,
+    *,
+    causal: bool = False,
+    last_token_only: bool = False,
+) -> str:
+    """`sizes` is for merged tokens."""
     width = len(block.projection.bias)
     to_query, to_key, to_value = block.qkv.split(3)
     normed = graph.quantised_norm(x, block.attention_norm)
@@ -55,9 +69,9 @@ def add_block(
         x, length = graph.op("Gather", graph.reshape(x, -1, length, width), np.int64(-1), axis=1), 1
         normed = graph.quantised_norm(x, block.attention_norm)
     query = graph.reshape(graph.linear(normed, to_query), -1, length, width)
-    attended = graph.reshape(graph.attention(query, key, value, width // HEAD_WIDTH, causal=causal), -1, width)
-    x = graph.op("Add", x, graph.linear(graph.quantise(attended), block.projection))
-    return add_mlp(graph, x, block.mlp_norm, block.up, block.down, int8=True)
+    inputs = query, key, value, width // HEAD_WIDTH
+    attended = graph.weighted_attention(*inputs, sizes) if sizes else graph.attention(*inputs, causal=causal)
+    return graph.op("Add", x, graph.linear(graph.quantise(graph.reshape(attended, -1, width)), block.projection))
 
 
 def add_mlp(graph: Graph, x: str, norm: Affine, up: Affine, down: Affine, *, int8: bool) -> str:

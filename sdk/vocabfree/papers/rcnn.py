@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from vocabfree.arrays import Floats, softmax, unit
+from vocabfree.arrays import Floats, on_host, softmax, unit
 from vocabfree.models.base import Encoder, ImageVectors
 from vocabfree.models.checkpoint import require_torch
 from vocabfree.models.profile import Profile
@@ -47,7 +47,7 @@ class RcnnScorer:
 
     def _maps(self, vectors: ImageVectors) -> Floats:
         assert vectors.patches is not None
-        maps = [self._products(patches.reshape(-1, patches.shape[-1])) for patches in vectors.patches]
+        maps = [on_host(self._products(patches.reshape(-1, patches.shape[-1]))) for patches in vectors.patches]
         return np.reshape(maps, (*vectors.patches.shape[:-1], -1))
 
 

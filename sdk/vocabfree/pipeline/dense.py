@@ -1,28 +1,29 @@
 """Dense features: from a few views of a picture to one vector for each cell of a grid."""
 
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Floats, Pixels, softmax, unit
+from vocabfree.arrays import Dense, Floats, Pixels, beside, library_of, on_host, unit
 from vocabfree.models.base import Encoder
 from vocabfree.models.dino import Dino
+from vocabfree.models.matmul import matmul
 from vocabfree.pipeline.views import Box, Size, cut_boxes
 from vocabfree.runtime.process import once_per_process
 
-GRID = 28  # cells along each side of a panel
-
-VIEWS = 3  # of a panel
+GRID = 24  # cells along each side of a panel
+VIEWS = 3  # of a picture that is one panel
 
 _TILE = 0.5625  # of a panel's longer side, so that the two tiles overlap
 _PANEL_SHAPE, _MOST_PANELS = 1.4, 6
-_AFFINITY_WIDTH = 0.1  # the gap in cosine over which two cells' affinity falls by a factor of e
-_COLOUR_WIDTH = 50  # the same, for the distance between their colours in RGB levels
+_AFFINITY_WIDTH = 0.12  # the gap in cosine over which two cells' affinity falls by a factor of e
+_COLOUR_WIDTH = 80  # the same, for the distance between their colours in RGB levels
 _PLAIN_WIDTH = 4  # the same, for plainness and the deviation of the grey levels in a cell
 _PIXELS_A_CELL = 8
-_AGREEMENT_WEIGHT = 8
+_AGREEMENT_WEIGHT = 3
 _MIXES = 2
 
 
@@ -30,7 +31,7 @@ class Cells(NamedTuple):
     """The cells are in reading order."""
 
     shape: tuple[int, int]  # rows and columns
-    vectors: Floats  # (cells, dimensions), to be compared with texts
+    vectors: Dense  # (cells, dimensions), to be compared with texts
     affinities: Floats  # (cells, cells): each row sums to 1, and is highest on the cell's own object
     plainness: Floats  # (cells,): near 1 where the picture has no detail, and near 0 elsewhere
 
@@ -49,13 +50,17 @@ def panels(picture: Image.Image) -> list[Image.Image]:
 
 
 def cut_views(picture: Image.Image, size: Size) -> list[Pixels]:
-    return [view for panel in panels(picture) for view in cut_boxes(panel, size, _views(panel))]
+    """The whole, which only suggests names, and then the two halves of each panel."""
+    halves = [cut_boxes(panel, size, _halves(_is_wide(panel))) for panel in panels(picture)]
+    return [*cut_boxes(picture, size), *(view for pair in halves for view in pair)]
 
 
-def _views(panel: Image.Image) -> list[Box]:
-    """The whole, and its two halves."""
-    spans = (0, 1), (0, _TILE), (1 - _TILE, 1)
-    return [(start, 0, end, 1) if panel.width >= panel.height else (0, start, 1, end) for start, end in spans]
+def _is_wide(picture: Image.Image) -> bool:
+    return picture.width >= picture.height
+
+
+def _halves(is_wide: bool) -> list[Box]:
+    return [(start, 0, end, 1) if is_wide else (0, start, 1, end) for start, end in ((0, _TILE), (1 - _TILE, 1))]
 
 
 @once_per_process
@@ -65,25 +70,22 @@ def load_guide(encoder: Encoder) -> Dino:
     return Dino(GRID, encoder.device)
 
 
-def cells_of(picture: Image.Image, patches: Floats | None, encoder: Encoder) -> Cells:
+def cells_of(picture: Image.Image, patches: Dense, encoder: Encoder) -> Cells:
     """`patches` are the encoder's for `cut_views`. Each cell's vector is averaged with those of its own object."""
-    from scipy.spatial.distance import cdist  # slow to import
-
-    assert patches is not None
-    pieces = panels(picture)
-    guides = [load_guide(encoder).patches(panel) for panel in pieces]
-    along = int(picture.width >= picture.height)
-    guide = np.concatenate(guides, axis=along)
-    stitched = np.concatenate(list(map(_stitched, np.split(patches, len(pieces)), map(_views, pieces))), axis=along)
+    xp, pieces, along = library_of(patches), panels(picture), int(_is_wide(picture))
+    guide = xp.concatenate([load_guide(encoder).patches(panel) for panel in pieces], axis=along)
+    pairs = patches[1:].reshape(len(pieces), 2, *patches.shape[1:])
+    stitched = xp.concatenate(list(map(_stitched, pairs, map(_is_wide, pieces))), axis=along)
     vectors, flat = stitched.reshape(-1, stitched.shape[-1]), guide.reshape(-1, guide.shape[-1])
     shape = guide.shape[0], guide.shape[1]
     colours, plainness = _surfaces(picture, *shape)
-    likeness = flat @ flat.T / _AFFINITY_WIDTH - cdist(colours, colours).astype(np.float32) / _COLOUR_WIDTH
-    affinities = softmax(likeness)
+    squares = sum((channel[:, None] - channel) ** 2 for channel in beside(colours.T.copy(), flat))
+    affinities = _normalised(xp.exp(matmul(flat, flat.T) / _AFFINITY_WIDTH - xp.sqrt(squares) / _COLOUR_WIDTH))
     trusted = _trusting(affinities, vectors)
     for _ in range(_MIXES):
-        vectors = trusted @ vectors
-    return Cells(shape, unit(vectors), affinities, affinities @ plainness)
+        vectors = matmul(trusted, vectors)
+    affinities = on_host(affinities)
+    return Cells(shape, unit(vectors), affinities, np.vecdot(affinities, plainness))
 
 
 def _surfaces(picture: Image.Image, rows: int, columns: int) -> tuple[Floats, Floats]:
@@ -94,21 +96,30 @@ def _surfaces(picture: Image.Image, rows: int, columns: int) -> tuple[Floats, Fl
     return colours, np.exp(-greys.std(axis=(1, 3)).ravel() / _PLAIN_WIDTH)
 
 
-def _trusting(affinities: Floats, vectors: Floats) -> Floats:
+def _trusting(affinities: Dense, vectors: Dense) -> Dense:
     """Encoders park the whole image's meaning in a few background patches. Those unlike their object count for less."""
     own = unit(vectors - vectors.mean(axis=0))
-    others = unit(affinities @ own - affinities.diagonal()[:, None] * own)
-    weighted = affinities * np.exp(_AGREEMENT_WEIGHT * np.vecdot(own, others))
-    return np.asarray(weighted / weighted.sum(axis=1, keepdims=True), np.float32)
+    others = unit(matmul(affinities, own) - affinities.diagonal()[:, None] * own)
+    return _normalised(affinities * library_of(own).exp(_AGREEMENT_WEIGHT * (own * others).sum(axis=1)))
 
 
-def _stitched(views: Floats, boxes: list[Box]) -> Floats:
-    total, cover = np.zeros((GRID, GRID, views.shape[-1]), np.float32), np.zeros((GRID, GRID, 1), np.float32)
-    for patches, (left, top, right, bottom) in zip(views, boxes, strict=True):
-        down, across = _spread(patches.shape[0], top, bottom), _spread(patches.shape[1], left, right)
-        total += across @ np.tensordot(down, patches, 1)
-        cover[..., 0] += np.outer(down.sum(axis=1), across.sum(axis=1))
-    return total / cover
+def _normalised(weights: Dense) -> Dense:
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _stitched(halves: Dense, is_wide: bool) -> Dense:
+    """(GRID, GRID, dimensions) from (2, rows, columns, dimensions)."""
+    _, rows, columns, dimensions = halves.shape
+    return matmul(_stitching(rows, columns, is_wide), halves.reshape(-1, dimensions)).reshape(GRID, GRID, -1)
+
+
+@cache
+def _stitching(rows: int, columns: int, is_wide: bool) -> Floats:
+    """(cells, patches of both halves)."""
+    spreads = [
+        (_spread(rows, top, bottom), _spread(columns, left, right)) for left, top, right, bottom in _halves(is_wide)
+    ]
+    return np.asarray(_normalised(np.hstack([np.kron(*pair) for pair in spreads])))
 
 
 def _spread(count: int, start: float, end: float) -> Floats:

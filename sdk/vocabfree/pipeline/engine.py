@@ -9,7 +9,7 @@ from typing import Generic, NamedTuple, TypeVar
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Floats, Pixels
+from vocabfree.arrays import Dense, Floats, Pixels, library_of
 from vocabfree.images.decode import Decoded, decode
 from vocabfree.images.fingerprint import fingerprint
 from vocabfree.images.sources import ImageSource, source_name
@@ -22,8 +22,7 @@ from vocabfree.runtime.workers import Batcher, submit
 
 K = TypeVar("K")
 
-_NOTHING = np.zeros((1, 1, 3), np.uint8)
-_View = tuple[Floats, Floats | None]
+_View = tuple[Floats, Dense | None]
 
 
 @dataclass(frozen=True)
@@ -74,29 +73,38 @@ class Engine:
 
     async def encode_views(self, views: list[Pixels], *, patches: bool = False) -> ImageVectors:
         """For pixels that are cut already."""
-        return (await self.encode(_NOTHING, ViewPlan(lambda _: (views, None), 1, len(views), patches))).vectors
+        cut: Future[list[Pixels]] = Future()
+        cut.set_result(views)
+        submitted, joined = partial(self._submitted, patches), partial(self._joined, patches)
+        return await result_of(fan_out(cut, submitted, lambda _, encoded: joined(encoded)))
 
     def start(self, image: ImageSource, plan: ViewPlan[K], index: int = 0) -> Job[K]:
         """Decode and encode in the background, in batches with whatever else is waiting."""
-        source, batcher = source_name(image), self._batchers[plan.patches]
+        source = source_name(image)
 
         def decode_when_wanted() -> Decoded[tuple[list[Pixels], K]]:
-            batcher.wait_for_room()  # decoding is the quicker, and 10,000 concurrent calls would pile up pixels
+            self._batchers[plan.patches].wait_for_room()  # or 10,000 concurrent calls would pile up pixels
             return decode(image, plan.cut, plan.least_side)
 
         def join(decoded: Decoded[tuple[list[Pixels], K]], views: list[_View]) -> EncodedImage[K]:
-            pooled = np.array([view[0] for view in views], np.float32).reshape(-1, self.encoder.checkpoint.dimensions)
-            vectors = ImageVectors(pooled, np.array([view[1] for view in views]) if plan.patches else None)
+            vectors = self._joined(plan.patches, views)
             return EncodedImage(source, index, decoded.size, vectors, decoded.value[1], decoded.orientation)
 
         decoded = submit(("decoding", self), decode_when_wanted)
-        encoded = fan_out(decoded, lambda done: list(map(batcher.submit, done.value[0])), join)
+        encoded = fan_out(decoded, lambda done: self._submitted(plan.patches, done.value[0]), join)
         return Job(source, index, decoded, encoded)
 
     def window(self, plan: ViewPlan[K]) -> int:
         """How many images to have under way, so that the encoder never waits."""
         calls = self.encoder.parallel_calls
         return max(3, 3 * calls * self.encoder.batch_size // plan.views)
+
+    def _submitted(self, patches: bool, views: list[Pixels]) -> list[Future[_View]]:
+        return list(map(self._batchers[patches].submit, views))
+
+    def _joined(self, patches: bool, views: list[_View]) -> ImageVectors:
+        pooled = np.array([view[0] for view in views], np.float32).reshape(-1, self.encoder.checkpoint.dimensions)
+        return ImageVectors(pooled, library_of(views[0][1]).stack([view[1] for view in views]) if patches else None)
 
     def _encode(self, patches: bool, views: list[Pixels]) -> list[_View]:
         vectors = self.encoder.encode_images(np.stack(views), patches=patches)

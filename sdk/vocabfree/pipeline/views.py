@@ -12,7 +12,7 @@ from vocabfree.pipeline.engine import Engine, ViewPlan
 Box: TypeAlias = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the picture
 Size: TypeAlias = tuple[int, int]  # the encoder's height and width
 
-_PICTURE_SIDE, _LEAST_SIDE = 1024, 512
+_PICTURE_SIDE, _LEAST_SIDE = 1024, 500  # with that, a 12-megapixel JPEG is decoded at a quarter of its size
 
 
 def reduced(size: tuple[int, int]) -> tuple[int, int]:

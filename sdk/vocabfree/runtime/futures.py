@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import partial
 from itertools import count
-from typing import TypeVar
+from typing import Any, TypeVar
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -22,27 +23,33 @@ def fan_out(first: Future[A], split: Callable[[A], Sequence[Future[B]]], join: C
         with suppress(InvalidStateError):  # it was cancelled
             joined.set_exception(error)
 
-    def start_parts(_: Future[A]) -> None:
+    def start_parts(done: Future[A]) -> None:
         try:
-            whole = first.result()
-            parts = split(whole)
+            whole = done.result()
+            parts = list(split(whole))
         except BaseException as error:
             fail(error)
             return
-        finished = count()
+        finished, last = count(), len(parts)
 
         def on_part(_: object) -> None:
-            if next(finished) == len(parts):
+            if next(finished) == last and not joined.done():
                 try:
                     joined.set_result(join(whole, [part.result() for part in parts]))
                 except BaseException as error:
                     fail(error)
 
-        joined.add_done_callback(lambda _: [part.cancel() for part in parts])
         for part in parts:
             part.add_done_callback(on_part)
+        joined.add_done_callback(partial(_let_go, parts))
         on_part(None)  # counts as one more, so that no parts at all are joined too
 
-    joined.add_done_callback(lambda _: first.cancel())
+    joined.add_done_callback(partial(_let_go, [first]))
     first.add_done_callback(start_parts)
     return joined
+
+
+def _let_go(futures: list[Future[Any]], _: object) -> None:
+    """A future keeps its callbacks, so without this, pixels and vectors would lie in cycles until a full collection."""
+    while futures:
+        futures.pop().cancel()

@@ -63,6 +63,24 @@ def once_per_process(make: Callable[P, R]) -> Callable[P, R]:
     return get
 
 
+class Recent(Generic[R]):
+    """The last few results, by key. Concurrent callers wait for one result, and after an error the next tries again."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._slots: dict[Hashable, tuple[threading.Lock, list[R]]] = {}
+
+    def get(self, key: Hashable, make: Callable[[], R]) -> R:
+        with self._lock:
+            making, made = self._slots[key] = self._slots.pop(key, (threading.Lock(), []))
+            if len(self._slots) > self._size:
+                del self._slots[next(iter(self._slots))]
+        with making:
+            if not made:
+                made.append(make())
+            return made[0]
+
+
 @once_per_process
 def process_lock(name: Hashable) -> threading.Lock:
     """The lock of this name. A forked child gets its own, since the thread that held its parent's was not copied."""

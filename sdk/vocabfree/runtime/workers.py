@@ -5,8 +5,9 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Hashable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -51,7 +52,8 @@ class Batcher(Generic[T, R]):
         while batch := self._take():
             items, futures = zip(*batch, strict=True)
             try:
-                finished = list(zip(futures, self._work(list(items)), strict=True))
+                with _working():
+                    finished = list(zip(futures, self._work(list(items)), strict=True))
             except BaseException as error:
                 for future in futures:
                     future.set_exception(error)
@@ -71,6 +73,25 @@ class Batcher(Generic[T, R]):
                 self._running -= 1
             self._lock.notify_all()
             return batch
+
+
+@once_per_process
+def _working_threads() -> set[int]:
+    return set()
+
+
+@contextmanager
+def _working() -> Iterator[None]:
+    _working_threads().add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _working_threads().discard(threading.get_ident())
+
+
+def works_alone() -> bool:
+    """Whether no other worker is busy, so that this thread's work may spread over the cores."""
+    return _working_threads() <= {threading.get_ident()}
 
 
 @once_per_process

@@ -16,8 +16,8 @@ from vocabfree.settings import Granularity
 
 NEIGHBOURS = 16
 
-# Cosines that differ from 1 only by rounding: on one device, and between devices and precisions.
-_SAME_VECTOR, _SAME_FILE = 0.999, 0.99
+# Cosines between vectors of one file: from one device, from two, and from today's graph and release 0.1.0's.
+_SAME_VECTOR, _SAME_FILE, _SAME_FILE_AS_RELEASED = 0.999, 0.99, 0.975
 _KEPT_NAMES = 8
 
 
@@ -42,11 +42,11 @@ class Recalled(NamedTuple):
     to_remember: dict[int, Memory]  # by image
 
 
-def is_copy(cosine: float, one: str | None, other: str | None) -> bool:
-    """Without both fingerprints, only the same file can be told from a look-alike."""
-    if one is None or other is None:
+def is_copy(cosine: float, stored: str | None, given: str | None) -> bool:
+    """Without both fingerprints, only the same file can be told from a look-alike. Release 0.1.0 stored none."""
+    if given is None:
         return cosine >= _SAME_FILE
-    return are_copies(one, other)
+    return cosine >= _SAME_FILE_AS_RELEASED if stored is None else are_copies(stored, given)
 
 
 def recall(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from vocabfree.arrays import Floats, Indices
+from vocabfree.arrays import Dense, Floats, Indices, beside, library_of
 
 Mixture = Mapping[int, float]  # weights by row
 
@@ -15,7 +15,7 @@ _LABELS_WORTH_ALL_RIVALS = 40
 class Mixtures:
     """`products_with` is given the rows that are used, and returns the function from points to their cosines."""
 
-    def __init__(self, mixtures: Sequence[Mixture], products_with: Callable[[Indices], Callable[[Floats], Floats]]):
+    def __init__(self, mixtures: Sequence[Mixture], products_with: Callable[[Indices], Callable[[Dense], Dense]]):
         from scipy.sparse import csr_array
 
         terms = [(place, *term) for place, mixture in enumerate(mixtures) for term in mixture.items()]
@@ -25,15 +25,20 @@ class Mixtures:
         self._weights = csr_array((weights, (places, columns)), dtype=np.float32)
         self.totals: Floats = self._weights.sum(axis=1)
 
-    def at(self, points: Floats, scales: Floats | float) -> Floats:
+    def at(self, points: Dense, scales: Dense | float) -> Dense:
         """(mixtures, points): the sum over rows of weight * exp(scale * cosine(row, point))."""
-        return np.asarray(self._weights @ likelihoods(self._cosines(points).T, scales))
+        rows = likelihoods(self._cosines(points).T, scales)
+        if library_of(rows) is np:
+            return self._weights @ rows
+        terms = self._weights.tocoo()
+        places, columns, weights = (beside(each, rows) for each in (terms.row, terms.col, terms.data[:, None]))
+        return rows.new_zeros((len(self.totals), len(points))).index_add(0, places, weights * rows[columns])
 
 
-def likelihoods(cosines: Floats, scales: Floats | float) -> Floats:
+def likelihoods(cosines: Dense, scales: Dense | float) -> Dense:
     """exp(scale * cosine) of (rows, points), with one scale for all the points or one for each."""
-    logs = np.multiply(cosines, scales, order="C", dtype=np.float32)
-    return np.asarray(np.exp(logs.clip(-_MOST_LOG, _MOST_LOG, out=logs), out=logs))
+    xp, logs = library_of(cosines), cosines * scales
+    return xp.exp(xp.clip(logs, -_MOST_LOG, _MOST_LOG, out=logs), out=logs)
 
 
 def labels_share(count: int) -> float:

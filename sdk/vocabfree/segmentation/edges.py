@@ -5,8 +5,8 @@ from PIL import Image
 
 from vocabfree.arrays import Floats
 
-_PIXELS = 60_000  # of the refined map
-_STEPS = (24, 12, 6, 3, 16, 8, 4, 2, 1)  # the distance to the neighbours in each pass, in pixels
+_PIXELS = 25_000  # of the refined map
+_STEPS = (16, 8, 4, 2, 10, 5, 1)  # the distance to the neighbours in each pass, in pixels
 _COLOUR_WIDTH = 7.0  # the distance in RGB levels over which a neighbour's weight falls by a factor of e
 _SMOOTHING = 0.3  # the weight that adjacent pixels have whatever their colours, which removes specks
 _DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -22,7 +22,7 @@ def follow_edges(shares: Floats, picture: Image.Image) -> Floats:
         totals = planes.copy()
         for down, across in _DIRECTIONS:
             here, there = zip(_pairs(down * step, size[1]), _pairs(across * step, size[0]), strict=True)
-            weights = np.exp(-np.linalg.norm(colours[:, *here] - colours[:, *there], axis=0))
+            weights = np.exp(-np.sqrt(np.square(colours[:, *here] - colours[:, *there]).sum(axis=0)))
             weights += _SMOOTHING if step == 1 else 0
             totals[:, *here] += weights * planes[:, *there]
             totals[:, *there] += weights * planes[:, *here]

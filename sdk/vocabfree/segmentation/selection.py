@@ -1,11 +1,13 @@
 """Which few names an image needs, and each cell's share in them."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 
 import numpy as np
 
-from vocabfree.arrays import Floats, Indices, softmax
+from vocabfree.arrays import Dense, Floats, Indices, on_host, softmax
+from vocabfree.models.matmul import matmul
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.dense import GRID, Cells
 from vocabfree.scoring.mixtures import Mixtures
@@ -14,17 +16,20 @@ from vocabfree.segmentation.vocabulary import RegionClass
 _NAME_COST = 0.004 * GRID**2  # the least that a name must gain over all cells, in logits
 _MOST_NAMES = 32
 _SPREADS = 3
-_LEAST_COHESION = 0.25  # the share of a region's affinities that go to its other cells
+_LEAST_COHESION = 0.18  # the share of a region's affinities that go to its other cells
 _TAUGHT_MARGIN = 2.0
 
 
-def class_logits(vectors: Floats, classes: Sequence[RegionClass], scale: float) -> Floats:
+def class_logits(vectors: Dense, classes: Sequence[RegionClass], scale: float) -> Floats:
     """(vectors, classes): log(the sum over a class's appearances of exp(scale * cosine)) + its prior."""
     rows, numbers = np.array([vector for each in classes for vector in each.appearances.values()]), count()
-    mixtures = Mixtures(
-        [{next(numbers): 1 for _ in each.appearances} for each in classes], lambda _: lambda x: x @ rows.T
-    )
-    return np.asarray(np.log(mixtures.at(vectors, scale)).T + [each.prior for each in classes], np.float32)
+    weights = [{next(numbers): 1 for _ in each.appearances} for each in classes]
+    sums = on_host(Mixtures(weights, lambda _: partial(_cosines, rows)).at(vectors, scale))
+    return np.log(sums).T + np.array([each.prior for each in classes], np.float32)
+
+
+def _cosines(rows: Floats, vectors: Dense) -> Dense:
+    return matmul(rows, vectors.T).T  # so that each row's are contiguous, for summing
 
 
 def _cell_logits(cells: Cells, classes: Sequence[RegionClass], profile: Profile, plainness: Floats) -> Floats:
@@ -60,7 +65,9 @@ def _logits_with_parts(cells: Cells, classes: Sequence[RegionClass], profile: Pr
     logits = _cell_logits(cells, classes, profile, cells.plainness)
     for place, region in enumerate(classes):
         if region.parts:
-            best = profile.cell_scale * (cells.vectors @ np.stack(list(region.parts.values())).T).max(axis=1)
+            best = profile.cell_scale * on_host(_cosines(np.stack(list(region.parts.values())), cells.vectors)).max(
+                axis=1
+            )
             logits[:, place] = np.maximum(logits[:, place], best + profile.part_prior + region.prior)
     return logits
 
@@ -75,9 +82,9 @@ def assign(cells: Cells, chosen: Sequence[RegionClass], profile: Profile) -> tup
     while True:
         shares = softmax(logits[:, kept])
         for _ in range(_SPREADS):
-            shares = cells.affinities @ shares
+            shares = matmul(cells.affinities, shares)
         inside = (shares.argmax(axis=1)[:, None] == np.arange(len(kept))).astype(np.float32)
-        cohesion = ((cells.affinities @ inside - itself) * inside).sum(axis=0) / inside.sum(axis=0).clip(1)
+        cohesion = ((matmul(cells.affinities, inside) - itself) * inside).sum(axis=0) / inside.sum(axis=0).clip(1)
         if len(kept) == 1 or cohesion.min() > _LEAST_COHESION:
             return [chosen[each] for each in kept], shares
         kept.pop(cohesion.argmin())
@@ -89,7 +96,7 @@ def with_taught_names(
     """A name from the user's captions takes over the region that it fits about as well as the region's own name."""
     renamed, present = list(chosen), {region.name for region in chosen}
     if missing := [region for region in reversed(taught) if region.name not in present]:
-        regions = (shares / shares.sum(axis=0)).T @ cells.vectors
+        regions = matmul((shares / shares.sum(axis=0)).T, cells.vectors)
         own = class_logits(regions, chosen, profile.cell_scale).diagonal()
         for region, logits in zip(missing, class_logits(regions, missing, profile.cell_scale).T, strict=True):
             place = int(logits.argmax())

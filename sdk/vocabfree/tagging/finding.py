@@ -111,19 +111,21 @@ class Finder:
         scores, background = self._scorer.score_with_background(vectors, grids, self._things)
         logits, found = scores.logits + self._priors, dict[int | str, Found]()
 
-        def score(names: Floats) -> Floats:
-            return self._scorer.score_names(names, vectors, grids, background) if len(names) else np.empty(0, "f")
-
-        for place in top_indices(logits, _FAMILIES).tolist() if bank else ():
-            family = self._families[place]
-            concepts = [family, *self._taxonomy.everyday_kinds.get(family, [])]
-            rows = self._bank.of(concepts)
-            best = int((score(rows) - _KIND_MARGIN * (np.arange(len(rows)) > 0)).argmax()) if len(rows) > 1 else 0
-            found[family] = Found(
-                self._chain(self._taxonomy.names[concepts[best]], concepts[best]), logits[place], rows[best]
-            )
+        families = {
+            place: [self._families[place], *self._taxonomy.everyday_kinds.get(self._families[place], [])]
+            for place in (top_indices(logits, _FAMILIES).tolist() if bank else ())
+        }
         proposals = sorted(proposals, key=lambda each: each[:3])
-        for proposal, own in zip(proposals, score(np.array([each.vector for each in proposals])), strict=True):
+        groups = list(map(self._bank.of, families.values()))
+        rows = np.vstack([*groups, vectors.pooled[:0], *(each.vector for each in proposals)])
+        *of_kinds, of_proposals = np.split(
+            self._scorer.score_names(rows, vectors, grids, background), np.cumsum(list(map(len, groups)), dtype=int)
+        )
+        for (place, concepts), group, own in zip(families.items(), groups, of_kinds, strict=True):
+            best = int((own - _KIND_MARGIN * (np.arange(len(own)) > 0)).argmax())
+            chain = self._chain(self._taxonomy.names[concepts[best]], concepts[best])
+            found[concepts[0]] = Found(chain, logits[place], group[best])
+        for proposal, own in zip(proposals, of_proposals, strict=True):
             key = proposal.name if proposal.concept < 0 else self._family(proposal.concept)
             logit = own + self._prior(proposal.concept) + (_TAUGHT if proposal.is_taught else _RARE)
             if proposal.is_subject:

@@ -9,14 +9,14 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from vocabfree.arrays import Floats, Indices, unit
+from vocabfree.arrays import Dense, Floats, Indices, beside, library_of, on_host, unit
 from vocabfree.models.base import Encoder, ImageVectors
+from vocabfree.models.matmul import matmul
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.snippets import Scores, best_of_each_grid, blend
-from vocabfree.runtime.products import inner_products
 from vocabfree.scoring.mixtures import Mixture, Mixtures, labels_share, likelihoods
 from vocabfree.tagging.lookalikes import Lookalikes
-from vocabfree.tagging.zooming import ZOOM, doubt_map, whole_and_best_zoom
+from vocabfree.tagging.zooming import FOR_EVERYTHING, FOR_LABELS, doubt_map, whole_and_best_zoom
 from vocabfree.taxonomy.bank import load_bank
 
 _LEAST_RATIO = 1e-8  # within single precision
@@ -24,6 +24,8 @@ _LEAST_RATIO = 1e-8  # within single precision
 
 class RatioScorer:
     """The last of `mixtures` is the background, which the others are measured against. `rows` gives their vectors."""
+
+    _zooms = FOR_EVERYTHING
 
     def __init__(
         self, encoder: Encoder, profile: Profile, mixtures: Sequence[Mixture], rows: Callable[[Indices], Floats]
@@ -35,26 +37,27 @@ class RatioScorer:
 
     def score_with_background(
         self, vectors: ImageVectors, grids: Sequence[int], rivals: Indices | None = None
-    ) -> tuple[Scores, list[Floats]]:
+    ) -> tuple[Scores, list[Dense]]:
         """Also the background's likelihood at each point of each snippet, for `score_names`.
 
         A patch counts less for a name where one of the `rivals` fits it better: a zebra's stripes are no tiger.
         """
-        evidence, background = [], []
+        evidence, background, xp = [], [], library_of(vectors.patches)
         for points, scales in self._points(vectors):  # all at once would take a gigabyte for thousands of labels
-            sums = self._mixtures.at(points, scales)
-            means = sums[:-1, 1:] / self._mixtures.totals[:-1, None]  # or the name with most kinds would win
-            claims = 1 if rivals is None else np.minimum(means / means[rivals].max(axis=0), 1)
+            sums, claims = self._mixtures.at(points, scales), 1
+            if rivals is not None:
+                means = sums[:-1, 1:] / beside(self._mixtures.totals[:-1, None], sums)  # or most kinds would win
+                claims = (means / xp.amax(means[beside(rivals, sums)], axis=0)).clip(max=1)
             evidence.append(self._evidence(sums[:-1] / sums[-1], claims))
-            background.append(sums[-1].copy())
+            background.append(xp.asarray(sums[-1], copy=True))
         return self._scores(evidence, grids), background
 
     def score_names(
-        self, names: Floats, vectors: ImageVectors, grids: Sequence[int], background: list[Floats]
+        self, names: Floats, vectors: ImageVectors, grids: Sequence[int], background: list[Dense]
     ) -> Floats:
         """(names,): the log odds that these (names, dimensions) would have had as mixtures."""
         views = zip(self._points(vectors), background, strict=True)
-        ratios = (likelihoods(inner_products(names, points), scales) / total for (points, scales), total in views)
+        ratios = (likelihoods(matmul(names, points.T), scales) / total for (points, scales), total in views)
         return self._scores(list(map(self._evidence, ratios)), grids).logits
 
     def doubt(self, whole: ImageVectors, priors: Floats | int = 0) -> Floats:
@@ -63,30 +66,32 @@ class RatioScorer:
         sums = self._mixtures.at(*next(self._points(whole)))
         ratios = sums[:-1] / sums[-1]
         logits = self._log_odds(self._evidence(ratios), 0) + priors
-        return doubt_map(logits, np.log(np.maximum(ratios[:, 1:], _LEAST_RATIO))).reshape(whole.patches.shape[1:3])
+        return doubt_map(logits, ratios[:, 1:].clip(_LEAST_RATIO)).reshape(whole.patches.shape[1:3])
 
     def heat(self, vectors: ImageVectors, grids: Sequence[int], label: int) -> Floats:
         assert vectors.patches is not None
-        sums = np.array([self._mixtures.at(*each)[[label, -1], 1:] for each in self._points(vectors)])
+        sums = np.array([on_host(self._mixtures.at(*each)[[label, -1], 1:]) for each in self._points(vectors)])
         logs = np.log(sums[:, 0] / sums[:, 1]).reshape(vectors.patches.shape[:-1])
         return self._log_odds(blend(logs, grids), 1)
 
-    def _points(self, vectors: ImageVectors) -> Iterator[tuple[Floats, Floats]]:
+    def _points(self, vectors: ImageVectors) -> Iterator[tuple[Dense, Dense]]:
         """For each snippet, its pooled vector and then its patches', with their scales. Patches are the noisier."""
         assert vectors.patches is not None
-        for pooled, patches in zip(vectors.pooled, vectors.patches, strict=True):
-            points = np.concatenate([pooled[None], patches.reshape(-1, len(pooled))])
-            yield points, np.where(np.arange(len(points)), self._profile.patch_scale, self._profile.scale).astype("f")
+        for pooled, patches in zip(beside(vectors.pooled, vectors.patches), vectors.patches, strict=True):
+            points = library_of(patches).concatenate([pooled[None], patches.reshape(-1, len(pooled))])
+            scales = np.where(np.arange(len(points)), self._profile.patch_scale, self._profile.scale)
+            yield points, beside(scales.astype(np.float32), points)
 
-    def _evidence(self, ratios: Floats, claims: Floats | int = 1) -> Floats:
+    def _evidence(self, ratios: Dense, claims: Dense | int = 1) -> Floats:
         """(names,) from one snippet's (names, points)."""
-        logs, claimed = np.log(np.maximum(ratios, _LEAST_RATIO)), np.maximum(ratios[:, 1:] * claims, _LEAST_RATIO)
-        peak, profile = np.log(np.square(np.square(claimed)).mean(axis=1)) / 4, self._profile
-        return np.asarray(peak + profile.pooled_weight * logs[:, 0] - profile.spread_weight * logs[:, 1:].mean(axis=1))
+        xp, profile = library_of(ratios), self._profile
+        logs, claimed = xp.log(ratios.clip(_LEAST_RATIO)), (ratios[:, 1:] * claims).clip(_LEAST_RATIO)
+        peak = xp.log(xp.square(xp.square(claimed)).mean(axis=1)) / 4
+        return on_host(peak + profile.pooled_weight * logs[:, 0] - profile.spread_weight * logs[:, 1:].mean(axis=1))
 
     def _scores(self, evidence: list[Floats], grids: Sequence[int]) -> Scores:
-        if len(evidence) > sum(grid**2 for grid in grids):  # the rest are zooms, which are the best of such a grid
-            best, snippets = whole_and_best_zoom(np.array(evidence)), np.array([ZOOM**-2])
+        if len(evidence) > sum(grid**2 for grid in grids):  # the rest are zooms
+            best, snippets = whole_and_best_zoom(np.array(evidence), self._zooms.gain), np.array(self._zooms.snippets)
         else:
             best, snippets = best_of_each_grid(np.array(evidence), grids), np.square(grids)
         return best._replace(logits=self._log_odds(best.logits, float(np.mean(np.log(snippets)))))
@@ -102,6 +107,8 @@ class LabelScorer(RatioScorer):
 
     `push` is what RCNn's pair loss took from the labels' vectors, if it was asked for. The bank's then lose it too.
     """
+
+    _zooms = FOR_LABELS
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ from vocabfree.pipeline.results import Failure
 from vocabfree.pipeline.snippets import cut
 from vocabfree.pipeline.stream import Images, Stream
 from vocabfree.pipeline.task import Options, Task
-from vocabfree.pipeline.views import reduced
+from vocabfree.pipeline.views import keeping_picture, reduced
 from vocabfree.runtime.workers import concurrently, in_thread, loaded
 from vocabfree.settings import Granularity
 from vocabfree.stores.protocol import Partition, VectorSpace
@@ -35,7 +35,7 @@ from vocabfree.tagging.questions import LanguageModel
 from vocabfree.tagging.ratios import RatioScorer
 from vocabfree.tagging.results import Tagging
 from vocabfree.tagging.settings import GRIDS, TaggerSettings, prepare_labels, ready
-from vocabfree.tagging.zooming import MOST_ZOOMS, ZOOM, with_zooms
+from vocabfree.tagging.zooming import MOST_ZOOMS, with_zooms
 from vocabfree.taxonomy.concepts import name_key
 
 Examples = Mapping[Any, Collection[str]] | Iterable[tuple[ImageSource, Collection[str]]]
@@ -178,13 +178,15 @@ class Tagger(Task[TaggerSettings, Image.Image, Tagging]):
         return described[1]
 
     async def _plan(self, namer: Namer) -> ViewPlan[Image.Image]:
+        if self._settings.zoom:
+            return keeping_picture(namer.engine, views=MOST_ZOOMS // 2, patches=True)
         grids, preprocessing = self._settings.grids, namer.engine.encoder.checkpoint.preprocessing
-        scale, views = (1 / ZOOM, MOST_ZOOMS // 2) if self._settings.zoom else (grids[-1], sum(np.square(grids)))
 
         def views_and_picture(picture: Image.Image) -> tuple[list[Pixels], Image.Image]:
             return cut(picture, grids, preprocessing), picture.resize(reduced(picture.size))
 
-        return ViewPlan(views_and_picture, round(scale * max(preprocessing.size)), int(views), patches=True)
+        views = sum(grid**2 for grid in grids)
+        return ViewPlan(views_and_picture, grids[-1] * max(preprocessing.size), views, patches=True)
 
     async def _finish(self, namer: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Tagging]:
         given = await self._given(namer) if self.labels else None

@@ -1,12 +1,12 @@
 """Looking closer only where one pass over the whole image leaves doubt."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Floats, sigmoid, softmax
+from vocabfree.arrays import Dense, Floats, beside, library_of, on_host, sigmoid
 from vocabfree.models.base import ImageVectors
 from vocabfree.pipeline.engine import Engine
 from vocabfree.pipeline.snippets import Scores
@@ -18,20 +18,31 @@ MOST_ZOOMS = 4
 
 _SOFTNESS = 0.8  # of the log odds: one pass is less sure than it says
 _SHARPNESS = 3  # of a name's ratios, in spreading its doubt over the patches
+_NEGLIGIBLE = 1e-6  # of its best ratio: the cube of a smaller one is slow to compute with
 _LEAST_DOUBT, _NAMES = 0.2, 80  # that a further zoom must cover, with so many names
 _GROWTH = 0.4  # the power of the number of names by which that grows
 _RIM = 0.6  # the worth of a patch at a zoom's edge, where a thing may be cut
-_GAIN = 0.7  # the share of the best zoom's lead over the whole that counts
 
 
-def doubt_map(logits: Floats, log_ratios: Floats) -> Floats:
+class ZoomWeight(NamedTuple):
+    gain: float  # the share of the best zoom's lead over the whole that counts
+    snippets: float  # by chance alone, that adds as much as the best of so many snippets does
+
+
+FOR_LABELS = ZoomWeight(0.75, 10)
+FOR_EVERYTHING = ZoomWeight(0.55, 2)  # among thousands of names, some always fit a zoom
+
+
+def doubt_map(logits: Floats, ratios: Dense) -> Floats:
     """(patches,) from (names,) and (names, patches): each name's P * (1 - P), laid where the name would be.
 
     It is in units of what makes a zoom worth its pass.
     """
     chances = sigmoid(_SOFTNESS * logits)
     least = _LEAST_DOUBT * (len(logits) / _NAMES) ** _GROWTH
-    return np.asarray((chances * (1 - chances)) @ softmax(_SHARPNESS * log_ratios) / least, np.float32)
+    doubts = beside((chances * (1 - chances) / least).astype(np.float32), ratios)
+    powers = (ratios / library_of(ratios).amax(ratios, axis=1, keepdims=True)).clip(_NEGLIGIBLE) ** _SHARPNESS
+    return on_host((doubts[:, None] * powers / powers.sum(axis=1, keepdims=True)).sum(axis=0))
 
 
 def zoom_boxes(doubt: Floats) -> list[Box]:
@@ -64,11 +75,11 @@ async def with_zooms(
     views = await in_thread("tagging", lambda: cut_boxes(picture, engine.view_size, zoom_boxes(doubt(whole))))
     zooms = await engine.encode_views(views, patches=True)
     parts: Any = zip(whole, zooms, strict=True)
-    return ImageVectors(*map(np.concatenate, parts))
+    return ImageVectors(*(library_of(pair[0]).concatenate(pair) for pair in parts))
 
 
-def whole_and_best_zoom(views: Floats) -> Scores:
+def whole_and_best_zoom(views: Floats, gain: float) -> Scores:
     """From (views, names). A zoom that shows less of a thing may just have missed it, and so says nothing."""
     lead = views[1:].max(axis=0) - views[0]
     best = np.where(lead > 0, 1 + views[1:].argmax(axis=0), 0)
-    return Scores(views[0] + _GAIN * lead.clip(0), np.array([np.zeros_like(best), best]))
+    return Scores(views[0] + gain * lead.clip(0), np.array([np.zeros_like(best), best]))
