@@ -12,7 +12,6 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -23,11 +22,11 @@ from PIL import Image
 from gpu_weights import write_models
 from speed_tools import OpenClip, drain, first_images, milliseconds, timed
 from vocabfree import Classifier, Detector, Segmenter, Tagger
-from vocabfree.arrays import Floats, unit
+from vocabfree.arrays import Dense, on_host, unit
 from vocabfree.models import dino
 from vocabfree.models.base import Encoder
 from vocabfree.models.checkpoint import DEFAULT
-from vocabfree.pipeline.dense import GRID
+from vocabfree.pipeline.dense import GRID, cells_of, cut_views
 
 # Each with the share of the files that it gets.
 TASKS = {
@@ -50,17 +49,17 @@ def write_photos(folder: Path, count: int) -> None:
         Image.fromarray(np.asarray(colours) + grain).save(folder / f"{number}.jpg", quality=90)
 
 
-def agreement(found: Floats, expected: Floats) -> float:
+def agreement(found: Dense, expected: Dense) -> float:
     """The mean cosine once the mean is taken off, since random weights give every input much the same vector."""
-    found, expected = (each.reshape(-1, each.shape[-1]) for each in (found, expected))
+    found, expected = (on_host(each).reshape(-1, each.shape[-1]) for each in (found, expected))
     return float(np.vecdot(unit(found - found.mean(axis=0)), unit(expected - expected.mean(axis=0))).mean())
 
 
 def agreements(encoder: Encoder, files: list[Path]) -> Iterator[tuple[str, float]]:
-    """With what a machine without a GPU runs: the int8 graphs."""
-    from vocabfree.models.compiled import CompiledEncoder
+    """With the same models in single precision on the CPU. The int8 graph merges tokens, which random weights upset."""
+    from vocabfree.models.torch_encoder import TorchEncoder
 
-    cpu = CompiledEncoder(replace(DEFAULT))  # a copy is read from its folder, with no pinned hash
+    cpu = TorchEncoder(DEFAULT, "cpu")
     pictures = [Image.open(file).convert("RGB") for file in files]
     pixels = np.stack([DEFAULT.preprocessing.resize(picture) for picture in pictures])
     found, expected = (each.encode_images(pixels, patches=True) for each in (encoder, cpu))
@@ -69,10 +68,12 @@ def agreements(encoder: Encoder, files: list[Path]) -> Iterator[tuple[str, float
     yield "patches", agreement(found.patches, expected.patches)
     texts = cpu.encode_texts(TEXTS)
     yield "texts", agreement(encoder.encode_texts(TEXTS), texts)
-    points = expected.patches[0, 0]
-    yield "products", agreement(encoder.products_with(texts)(points), cpu.products_with(texts)(points))
-    guide = dino.in_torch(GRID, encoder.device)(np.asarray(square := pictures[0].resize((14 * GRID, 14 * GRID))))
-    yield "DINOv2's patches", agreement(guide, dino.Dino(GRID).patches(square))
+    yield "products", agreement(encoder.products_with(texts)(found.patches[0, 0]), expected.patches[0, 0] @ texts.T)
+    square = np.asarray(pictures[0].resize((14 * GRID, 14 * GRID)))
+    yield "DINOv2's patches", agreement(*(dino.in_torch(GRID, each)(square) for each in (encoder.device, "cpu")))
+    views = np.stack(cut_views(pictures[0], DEFAULT.preprocessing.size))
+    cells = (cells_of(pictures[0], each.encode_images(views, patches=True).patches, each) for each in (encoder, cpu))
+    yield "cells", agreement(*(each.vectors for each in cells))
 
 
 def open_clip_times(files: list[Path], device: str) -> list[float]:

@@ -2,7 +2,7 @@
 
     python benchmarks/speed_large_photos.py PHOTOS
 
-A JPEG's cost follows its size in bytes, so the large ones are mosaics with grain, as heavy as a camera's.
+The large ones are mosaics with grain.
 """
 
 import argparse
@@ -12,9 +12,9 @@ from pathlib import Path
 
 import anyio
 import numpy as np
-from PIL import Image, ImageChops
+from PIL import Image
 
-from speed_tools import drain, first_images, timed
+from speed_tools import drain, first_images, timed, with_grain
 from vocabfree import Classifier
 
 SIZE, TILE = (6000, 4000), (1000, 800)
@@ -31,8 +31,7 @@ def mosaic(photos: list[Path]) -> Image.Image:
     picture = Image.new("RGB", SIZE)
     for corner, photo in zip(product(*map(range, (0, 0), SIZE, TILE)), cycle(photos)):
         picture.paste(Image.open(photo).convert("RGB").resize(TILE), corner)
-    grain = np.random.default_rng(0).integers(0, 10, SIZE[::-1], np.uint8)
-    return ImageChops.add(picture, Image.fromarray(grain).convert("RGB"))
+    return with_grain(picture)
 
 
 async def stream_time(files: list[Path]) -> float:
