@@ -22,9 +22,9 @@ from vocabfree.runtime.process import Recent, cpu_threads, once_per_process
 if TYPE_CHECKING:
     from vocabfree.models.byte_pairs import BytePairTokenizer
 
-_IMAGE_VERSION, _TEXT_VERSION = 4, 2  # parts of the cache keys: raise one when its graph changes
+_IMAGE_VERSION, _TEXT_VERSION = 5, 2  # parts of the cache keys: raise one when its graph changes
 _PATCH, _TEXT_LENGTH, _TEXT_BATCH = 16, 64, 8
-PASSES_KEPT = 32  # 10 MB, and more than a stream has under way on two cores
+PASSES_KEPT = 32  # 12 MB, and more than a stream has under way on two cores
 
 
 class _Pass(NamedTuple):

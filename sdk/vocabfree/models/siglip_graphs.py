@@ -15,7 +15,8 @@ from vocabfree.models.merging import Tokens, merged, unmerged
 from vocabfree.models.transformer import Weights, add_attention, add_block, add_mlp
 
 _IMAGE_TOWER = "visual.trunk."
-_TOKENS_LEFT = {5: 168, 7: 136, 9: 96}  # of 196, after these blocks' attention. Earlier tokens are too raw to merge.
+# Of 196, after these blocks' attention. Earlier tokens are too raw to merge, and 96 would cost searches two points.
+_TOKENS_LEFT = {5: 180, 7: 156, 9: 120}
 
 
 def write_image_graph(weights_path: Path, mean: Floats, std: Floats, path: Path) -> None:
