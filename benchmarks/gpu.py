@@ -3,7 +3,7 @@
     python benchmarks/gpu.py
     python benchmarks/gpu.py --device cpu --count 4     # the same code, in torch on the CPU
 
-It needs the extra `paper`, and exits with 1 if the device disagrees with the CPU. Random weights find other names than
+It needs the extra `torch`, and exits with 1 if the device disagrees with the CPU. Random weights find other names than
 trained ones, so work that depends on what an image shows may differ: speed_labels.py times the real model.
 """
 
@@ -26,6 +26,8 @@ from vocabfree.arrays import Dense, on_host, unit
 from vocabfree.models import dino
 from vocabfree.models.base import Encoder
 from vocabfree.models.checkpoint import DEFAULT
+from vocabfree.models.owl import Owl
+from vocabfree.models.sam import Sam
 from vocabfree.pipeline.dense import GRID, cells_of, cut_views
 
 # Each with the share of the files that it gets.
@@ -56,7 +58,7 @@ def agreement(found: Dense, expected: Dense) -> float:
 
 
 def agreements(encoder: Encoder, files: list[Path]) -> Iterator[tuple[str, float]]:
-    """With the same models in single precision on the CPU. The int8 graph merges tokens, which random weights upset."""
+    """With the CPU. The encoder is in single precision there, since random weights upset the merging of tokens."""
     from vocabfree.models.torch_encoder import TorchEncoder
 
     cpu = TorchEncoder(DEFAULT, "cpu")
@@ -74,6 +76,14 @@ def agreements(encoder: Encoder, files: list[Path]) -> Iterator[tuple[str, float
     views = np.stack(cut_views(pictures[0], DEFAULT.preprocessing.size))
     cells = (cells_of(pictures[0], each.encode_images(views, patches=True).patches, each) for each in (encoder, cpu))
     yield "cells", agreement(*(each.vectors for each in cells))
+    proposals = [Owl(each).propose(pictures[0]) for each in (encoder.device, "cpu")]
+    yield "OWL-ViT's vectors", agreement(*(each.vectors for each in proposals))
+    yield "OWL-ViT's boxes", agreement(*(each.boxes for each in proposals))
+    box = np.array([[0.2, 0.2, 0.8, 0.7]], np.float32)
+    yield (
+        "SAM's logits",
+        agreement(*(Sam(each).outlines(pictures[0], box, box)[0].logits for each in (encoder.device, "cpu"))),
+    )
 
 
 def open_clip_times(files: list[Path], device: str) -> list[float]:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from vocabfree.models.checkpoint import DEFAULT
 from vocabfree.models.load import load_encoder
-from vocabfree.models.owl import load_owl
+from vocabfree.models.owl import load_owl_texts
 from vocabfree.models.tokenizer import SiglipTokenizer
 from vocabfree.taxonomy.concepts import load_taxonomy
 
@@ -38,4 +38,4 @@ def test_the_detectors_tokens_are_clips():
     from open_clip import tokenize
 
     texts = ["", "A Hot-Dog, 12 it's 猫 🐕", "crème brûlée", "word " * 50, *load_taxonomy().names[::200]]
-    assert load_owl()._tokenizer(texts).tolist() == tokenize(texts, 16).tolist()
+    assert load_owl_texts()._tokenizer(texts).tolist() == tokenize(texts, 16).tolist()

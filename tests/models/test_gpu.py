@@ -10,11 +10,14 @@ from torch.utils._pytree import tree_leaves
 
 from stand_in import picture
 from vocabfree import Classifier, ModelError, Segmenter, Tagger
-from vocabfree.arrays import on_host
+from vocabfree.arrays import on_host, unit
+from vocabfree.detection.queries import objectness
 from vocabfree.models.batches import Batches
 from vocabfree.models.checkpoint import locate
 from vocabfree.models.dino import Dino, in_torch
 from vocabfree.models.load import best_device, load_encoder
+from vocabfree.models.owl import Owl, load_owl
+from vocabfree.models.sam import Sam, load_sam
 from vocabfree.models.torch_encoder import TorchEncoder
 from vocabfree.pipeline.dense import GRID
 from vocabfree.segmentation.vocabulary import RegionClass
@@ -110,13 +113,26 @@ def test_running_out_of_memory_shrinks_the_batch_and_loses_nothing(encoders, cud
         gpu.encode_images(pixels)
 
 
-def test_dinov2_runs_on_the_gpu_in_half_precision_and_agrees_with_its_int8_graph(photos, request):
+def test_dinov2_runs_on_the_gpu_and_agrees_with_its_int8_graph(photos, request):
     expected = Dino(GRID).patches(photos["chelsea"])
     cuda = request.getfixturevalue("cuda")  # only now, since it empties the cache
     found = on_host(Dino(GRID, "cuda").patches(photos["chelsea"]))
     assert np.vecdot(found, expected).mean() > 0.98
     assert cuda.sent(torch.uint8) == [(1, 14 * GRID, 14 * GRID, 3)]
-    assert len(cuda.sent(torch.float16)) > 100
+
+
+def test_the_detectors_models_in_torch_agree_with_their_int8_graphs(photos, request):
+    photo, boxes = photos["coffee"], np.float32([[0.28, 0.04, 0.69, 0.76], [0.53, 0.15, 0.71, 0.82]])
+    expected, outlines = load_owl("cpu").propose(photo), load_sam("cpu").outlines(photo, boxes, boxes)
+    best = np.argsort(-objectness(expected))[:10]
+    request.getfixturevalue("cuda")
+    found = Owl("cuda").propose(photo)
+    assert np.abs(found.boxes - expected.boxes)[best].mean() < 0.01
+    assert np.vecdot(unit(found.vectors), unit(expected.vectors))[best].mean() > 0.98
+    assert np.abs(found.biases - expected.biases)[best].mean() < 0.3
+    for own, other in zip(Sam("cuda").outlines(photo, boxes, boxes), outlines, strict=True):
+        assert own.span.tolist() == other.span.tolist()
+        assert 0.1 < (own.logits > 0).mean() < 0.9 < ((own.logits > 0) == (other.logits > 0)).mean()
 
 
 def test_a_shrunken_batch_is_kept_for_a_while_and_then_grows_back():

@@ -13,6 +13,7 @@ from vocabfree.detection.results import DetectedObject, Detection
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import ImageSource
 from vocabfree.labels import checked_labels
+from vocabfree.models.owl import load_owl
 from vocabfree.models.sam import load_sam
 from vocabfree.pipeline.engine import EncodedImage, ViewPlan
 from vocabfree.pipeline.namer import NO_CAPTIONS, Namer
@@ -82,7 +83,8 @@ class Detector(Task[DetectorSettings, Image.Image, Detection]):
 
     async def _plan(self, namer: Namer) -> ViewPlan[Image.Image]:
         await self._queries(namer)
-        await loaded(load_sam)
+        for load in (load_owl, load_sam):
+            await loaded(load, namer.engine.encoder.device)
         return ViewPlan(lambda picture: ([], _bounded(picture)), _LEAST_SIDE, views=4)
 
     async def _finish(self, namer: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Detection]:

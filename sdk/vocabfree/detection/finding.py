@@ -11,10 +11,12 @@ from vocabfree.detection.naming import crops_of, name_boxes
 from vocabfree.detection.outlines import outline
 from vocabfree.detection.queries import Queries
 from vocabfree.detection.scanning import Sightings, scan
+from vocabfree.models.owl import load_owl
 from vocabfree.models.profile import Profile
+from vocabfree.models.sam import load_sam
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.run_lengths import Mask
-from vocabfree.runtime.workers import in_thread
+from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.scoring.objects import (
     ObjectInputs,
     are_parts,
@@ -50,7 +52,8 @@ async def find_objects(
     namer: Namer, queries: Queries, picture: Image.Image, size: tuple[int, int], min_score: float, is_taught: bool
 ) -> Found:
     """Those that may reach `min_score`, which has no effect on their scores. `size` is the image's width and height."""
-    seen = await scan(picture, queries)
+    device = namer.engine.encoder.device
+    seen = await scan(await loaded(load_owl, device), picture, queries)
     # The finder's odds thin out over many of one thing, so each takes those of the best, and then its name.
     leaders = await in_thread("detecting", best_lookalikes, seen.boxes, seen.vectors)
     seen = seen._replace(logits=seen.logits[leaders])
@@ -65,7 +68,7 @@ async def find_objects(
     hopes = as_parts(object_chances(inputs, namer.profile) * names.certainty, is_part)
     order = np.argsort(-hopes, kind="stable")
     kept = order[(names.is_answer & (hopes >= min_score))[order]]
-    masks = await outline(picture, size, seen.take(kept))
+    masks = await outline(await loaded(load_sam, device), picture, size, seen.take(kept))
     overlap = await in_thread("detecting", mask_overlaps, list(map(dict, masks)), is_part[kept])
     inputs = ObjectInputs(*(each[kept] for each in inputs))._replace(overlap=overlap)
     return Found(list(names.lineages[kept]), masks, inputs, names.certainty[kept], is_part[kept])

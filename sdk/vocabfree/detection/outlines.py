@@ -7,7 +7,7 @@ from PIL import Image
 
 from vocabfree.arrays import Floats, Indices
 from vocabfree.detection.scanning import Sightings, view_of
-from vocabfree.models.sam import Outline, load_sam
+from vocabfree.models.sam import Outline, Sam
 from vocabfree.pipeline.run_lengths import Mask
 from vocabfree.runtime.workers import concurrently, in_thread
 
@@ -17,21 +17,20 @@ _SPECK = 0.03  # of the largest piece of a mask: a smaller island or hole is noi
 _LEAST_FILL = 0.01  # of its box: a mask with less has missed the thing
 
 
-async def outline(picture: Image.Image, size: tuple[int, int], found: Sightings) -> list[Mask]:
+async def outline(sam: Sam, picture: Image.Image, size: tuple[int, int], found: Sightings) -> list[Mask]:
     """Each is made in the tile where its box was seen. `size` is the image's width and height."""
     views, owners = np.unique(found.views, axis=0, return_inverse=True)
     groups = [np.flatnonzero(owners.ravel() == each) for each in range(len(views))]
 
     def of_group(group: Indices) -> list[Mask]:
-        sam, view, boxes = load_sam(), found.views[group[0]], found.boxes[group]
+        view, boxes = found.views[group[0]], found.boxes[group]
         start, extent = np.tile(view[:2], 2), np.tile(view[2:] - view[:2], 2)
-        embedding = sam.embed(view_of(picture, view))
         reaches = boxes + _MARGIN * (boxes - np.roll(boxes, 2, axis=1))
-        masks = []
-        for box, reach in zip(boxes, reaches, strict=True):
-            logits, span = sam.outline(embedding, (box - start) / extent, (reach - start) / extent)
-            masks.append(_enlarged(Outline(_without_specks(logits), start + span * extent), reach, size))
-        return masks
+        outlines = sam.outlines(view_of(picture, view), (boxes - start) / extent, (reaches - start) / extent)
+        return [
+            _enlarged(Outline(_without_specks(logits), start + span * extent), reach, size)
+            for (logits, span), reach in zip(outlines, reaches, strict=True)
+        ]
 
     made = await concurrently(partial(in_thread, "detecting", of_group), groups)
     masks = [mask for own in made for mask in own]

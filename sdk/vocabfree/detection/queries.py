@@ -9,7 +9,7 @@ import numpy as np
 from vocabfree.arrays import Flags, Floats, Indices, Objects
 from vocabfree.models.base import Encoder
 from vocabfree.models.matmul import matmul
-from vocabfree.models.owl import OWL, Proposals, load_owl
+from vocabfree.models.owl import OWL, Proposals, load_owl_texts
 from vocabfree.progress import progress
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.runtime.process import once_per_process
@@ -71,7 +71,8 @@ def load_queries(
     meanings = [next(iter(taxonomy.find(label)), -1) for label in labels]
     basic = [each for each in known if with_bank and taxonomy.depths[each] == 1 and each not in meanings]
     concepts = [*meanings, *basic]
-    rows = [[(vector, 0.0)] for vector in embed(load_owl(), [ensemble(label, _TEMPLATES) for label in labels])]
+    own = embed(load_owl_texts(), [ensemble(label, _TEMPLATES) for label in labels]) if labels else ()
+    rows = [[(vector, 0.0)] for vector in own]
     rows += [[(known[each], _STEP_PRIOR * taxonomy.rarities[each])] for each in basic]
     places = {concept: place for place, concept in reversed(list(enumerate(concepts)))}
     for kind in filter(known.__contains__, taxonomy.everyday):
@@ -83,7 +84,7 @@ def load_queries(
     others = [label for label in labels if label not in named]
     named |= dict(zip(others, name_cache(encoder).embed(others, templates or REGION_TEMPLATES), strict=True))
     is_person = np.isin(concepts, taxonomy.find("person"))
-    vectors, priors = zip(*(row for own in rows for row in own), strict=True)
+    vectors, priors = zip(*(row for each in rows for row in each), strict=True)
     return Queries(
         labels,
         np.array([*labels, *taxonomy.names[basic]], object),
@@ -106,7 +107,9 @@ def _known() -> tuple[list[int], Floats]:
 
     def build(folder: Path) -> None:
         with progress("Embedding names for the detector", len(concepts)) as advance:
-            vectors = embed(load_owl(), [ensemble(taxonomy.names[each], _TEMPLATES) for each in concepts], advance)
+            vectors = embed(
+                load_owl_texts(), [ensemble(taxonomy.names[each], _TEMPLATES) for each in concepts], advance
+            )
         np.savez(folder / "names.npz", concepts=concepts, vectors=vectors)
 
     with np.load(cached_folder(f"{OWL.cache_name}/names-{taxonomy.version}", build) / "names.npz") as saved:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from vocabfree.arrays import Flags, Floats, Indices, unit
 from vocabfree.detection.queries import Queries, objectness
-from vocabfree.models.owl import PREPROCESSING, Proposals, load_owl
+from vocabfree.models.owl import PREPROCESSING, Owl, Proposals
 from vocabfree.runtime.workers import concurrently, in_thread
 from vocabfree.scoring.objects import suppress
 
@@ -35,9 +35,9 @@ class Sightings(NamedTuple):
         return Sightings(*(each[rows] for each in self))
 
 
-async def scan(picture: Image.Image, queries: Queries) -> Sightings:
+async def scan(owl: Owl, picture: Image.Image, queries: Queries) -> Sightings:
     """The distinct boxes, best first."""
-    found = await _scan(picture, queries, 0, np.array([0, 0, 1, 1], np.float32))
+    found = await _scan(owl, picture, queries, 0, np.array([0, 0, 1, 1], np.float32))
     return found.take(await in_thread("detecting", suppress, found.boxes, found.logits.max(axis=1), _MOST_OBJECTS))
 
 
@@ -46,15 +46,15 @@ def view_of(picture: Image.Image, view: Floats) -> Image.Image:
     return picture.crop((left, top, right, bottom))
 
 
-async def _scan(picture: Image.Image, queries: Queries, level: int, view: Floats) -> Sightings:
-    own, tiles = await in_thread("detecting", _look, picture, queries, level, view)
-    parts = await concurrently(partial(_scan, picture, queries, level + 1), tiles)
+async def _scan(owl: Owl, picture: Image.Image, queries: Queries, level: int, view: Floats) -> Sightings:
+    own, tiles = await in_thread("detecting", _look, owl, picture, queries, level, view)
+    parts = await concurrently(partial(_scan, owl, picture, queries, level + 1), tiles)
     return Sightings(*map(np.concatenate, zip(own, *parts, strict=True)))
 
 
-def _look(picture: Image.Image, queries: Queries, level: int, view: Floats) -> tuple[Sightings, list[Floats]]:
+def _look(owl: Owl, picture: Image.Image, queries: Queries, level: int, view: Floats) -> tuple[Sightings, list[Floats]]:
     """A view's boxes, and its tiles if it needs any."""
-    proposals, extent = load_owl().propose(view_of(picture, view)), view[2:] - view[:2]
+    proposals, extent = owl.propose(view_of(picture, view)), view[2:] - view[:2]
     pixels, is_small = extent * picture.size, (proposals.boxes[:, 2:] - proposals.boxes[:, :2]).max(axis=1) < _SMALL
     is_tiled = level < _DEEPEST and pixels.max() >= _LEAST_TILED and _needs_tiles(proposals, is_small, pixels)
     # A neighbour or the parent sees the whole of what a tile's edge cuts, and the tiles see small things better.

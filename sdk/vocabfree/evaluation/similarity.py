@@ -9,7 +9,7 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import ModelError, missing_extra
-from vocabfree.runtime.hub import stop_hub_telemetry
+from vocabfree.runtime.hub import configure_hub
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -52,7 +52,7 @@ def _sentence_model(name: str) -> Any:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
         raise missing_extra("Semantic similarity needs sentence-transformers", "eval") from error
-    stop_hub_telemetry()
+    configure_hub()
     try:
         try:
             return SentenceTransformer(name, device="cpu", local_files_only=True)

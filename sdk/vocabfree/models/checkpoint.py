@@ -14,7 +14,7 @@ from vocabfree.arrays import VectorSpace
 from vocabfree.errors import ModelError, require_extra
 from vocabfree.models.preprocessing import Preprocessing
 from vocabfree.runtime.cache import cached_folder
-from vocabfree.runtime.hub import HEADERS, cannot_fetch, stop_hub_telemetry
+from vocabfree.runtime.hub import HEADERS, cannot_fetch, configure_hub
 from vocabfree.settings import DEFAULT_MODEL
 
 DEFAULT_REVISION = "eee10eff6dd8cabae2d7f379d4e8cfcd352030aa"
@@ -148,7 +148,7 @@ def fetch_file(repository: str, name: str, revision: str | None = None) -> Path 
             return Path(cached)
         if cached is not None and not isinstance(cached, str):  # the cache remembers that there is no such file
             return None
-        stop_hub_telemetry()
+        configure_hub()
         return Path(hf_hub_download(repository, name, revision=revision, headers=HEADERS, force_download=bool(cached)))
     except RemoteEntryNotFoundError:
         return None

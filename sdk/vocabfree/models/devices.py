@@ -36,11 +36,16 @@ def to_device(array: NDArray[Any], device: torch.device) -> torch.Tensor:
     return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(device)
 
 
+def checked(outputs: torch.Tensor, model: str) -> torch.Tensor:
+    """In single precision."""
+    if not outputs.isfinite().all():
+        raise ModelError(
+            f"{model} gives NaN or infinity in {outputs.dtype}. If it overflows in half precision, pass device='cpu'."
+        )
+    return outputs.float()
+
+
 def checked_unit(vectors: torch.Tensor, model: str, *, stays: bool = False) -> Dense:
     """An array, unless it `stays` on the device: a batch of patch vectors has 40 million numbers."""
-    if not vectors.isfinite().all():
-        raise ModelError(
-            f"{model} gives NaN or infinity in {vectors.dtype}. If it overflows in half precision, pass device='cpu'."
-        )
-    scaled = torch.nn.functional.normalize(vectors.float(), dim=-1)
+    scaled = torch.nn.functional.normalize(checked(vectors, model), dim=-1)
     return scaled if stays else scaled.cpu().numpy()

@@ -29,9 +29,9 @@ class Dino:
 
 
 def in_torch(grid: int, device: str) -> Callable[[Pixels], Dense]:
-    from vocabfree.models.torch_dino import TorchDino
+    from vocabfree.models.torch_dino import torch_dino
 
-    return TorchDino(DINO.fetch(WEIGHTS), grid * _PATCH, device)
+    return torch_dino(DINO.fetch(WEIGHTS), grid, _PATCH, device)
 
 
 def _compiled(grid: int) -> Callable[[Pixels], Floats]:

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from vocabfree.models.graph import Affine, Graph
-from vocabfree.models.transformer import IMAGENET_MEAN, IMAGENET_STD, Block, Weights, add_block, resampled
+from vocabfree.models.preprocessing import IMAGENET_MEAN, IMAGENET_STD
+from vocabfree.models.transformer import Block, Weights, add_block, resampled
 
 _DEPTH = 12
 

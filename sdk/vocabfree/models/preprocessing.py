@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict
 
 from vocabfree.arrays import Pixels
 
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
 
 class Preprocessing(BaseModel):
     """open_clip's `preprocess_cfg`, with its defaults. `size` is (height, width)."""

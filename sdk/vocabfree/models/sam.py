@@ -1,21 +1,24 @@
-"""SAM 2.1, which outlines what is in a box. It runs on the CPU."""
+"""SAM 2.1, which outlines what is in a box."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from vocabfree.arrays import Floats
+from vocabfree.arrays import Floats, Indices, Pixels
 from vocabfree.models.onnx_runtime import CpuModel
-from vocabfree.models.pinned import Pinned
+from vocabfree.models.pinned import WEIGHTS, Pinned
 from vocabfree.runtime.process import once_per_process
 
 SAM = Pinned("facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5", graph_version=2)
 
 _SIDE = 672  # at 448 the masks of small things are far worse, and 896 takes twice as long
-_CELL, _PLACES_A_CELL = 16, 4
+_CELLS, _PLACES_A_CELL = _SIDE // 16, 4
 _FEATURES = ("coarse", "middle", "fine")
+
+_Logits = Callable[[Pixels, Floats, Indices], Iterator[Floats]]  # of a picture, boxes, and the cells wanted for each
 
 
 class Outline(NamedTuple):
@@ -24,26 +27,44 @@ class Outline(NamedTuple):
 
 
 class Sam:
-    """Thread-safe."""
+    """Thread-safe. It runs in torch on a CUDA device, and else as int8 graphs."""
 
-    def __init__(self) -> None:
-        folder = SAM.built("masks", _write_graphs)
-        self._encoder, self._decoder = (CpuModel(folder / f"{name}.onnx") for name in ("encoder", "decoder"))
+    def __init__(self, device: str) -> None:
+        self._logits = _in_torch(device) if device.startswith("cuda") else _compiled()
 
-    def embed(self, picture: Image.Image) -> dict[str, Floats]:
+    def outlines(self, picture: Image.Image, boxes: Floats, reaches: Floats) -> list[Outline]:
+        """Both are (n, 4): left, top, right and bottom, as fractions of the picture. Logits cover the reach."""
         pixels = np.asarray(picture.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))
-        return dict(zip(_FEATURES, self._encoder.run(_FEATURES, {"pixels": pixels}), strict=True))
+        starts = np.floor(reaches[:, :2] * _CELLS).clip(0, _CELLS - 1)
+        spans = np.hstack([starts, np.ceil(reaches[:, 2:] * _CELLS).clip(starts + 1, _CELLS)]).astype(np.intp)
+        logits = self._logits(pixels, boxes.astype(np.float32), spans)
+        return list(map(Outline, logits, (spans / _CELLS).astype(np.float32)))
 
-    def outline(self, embedding: dict[str, Floats], box: Floats, reach: Floats) -> Outline:
-        """Both are left, top, right and bottom, as fractions of the picture. The logits cover at least `reach`."""
-        corners, cells = np.asarray(box, np.float32).reshape(2, 2), _SIDE // _CELL
-        starts = np.floor(reach[:2] * cells).clip(0, cells - 1).astype(np.int64)
-        ends = np.ceil(reach[2:] * cells).clip(starts + 1, cells).astype(np.int64)
-        prompt = {"box": corners, "starts": starts[::-1].copy(), "ends": ends[::-1].copy()}
-        (logits,) = self._decoder.run(None, embedding | prompt)
-        columns, rows = ends - starts
-        logits = logits.reshape(rows, columns, _PLACES_A_CELL, -1).swapaxes(1, 2).reshape(rows * _PLACES_A_CELL, -1)
-        return Outline(logits, (np.concatenate([starts, ends]) / cells).astype(np.float32))
+
+def _compiled() -> _Logits:
+    folder = SAM.built("masks", _write_graphs)
+    encoder, decoder = (CpuModel(folder / f"{name}.onnx") for name in ("encoder", "decoder"))
+
+    def logits(pixels: Pixels, boxes: Floats, spans: Indices) -> Iterator[Floats]:
+        features = dict(zip(_FEATURES, encoder.run(_FEATURES, {"pixels": pixels}), strict=True))
+        for box, (left, top, right, bottom) in zip(boxes, spans, strict=True):
+            prompt = {"box": box.reshape(2, 2), "starts": np.array([top, left]), "ends": np.array([bottom, right])}
+            cells = decoder.run(None, features | prompt)[0].reshape(bottom - top, right - left, _PLACES_A_CELL, -1)
+            yield cells.swapaxes(1, 2).reshape((bottom - top) * _PLACES_A_CELL, -1)
+
+    return logits
+
+
+def _in_torch(device: str) -> _Logits:
+    from vocabfree.models.torch_sam import TorchSam
+
+    sam = TorchSam(SAM.fetch(WEIGHTS), _SIDE, device)
+
+    def logits(pixels: Pixels, boxes: Floats, spans: Indices) -> Iterator[Floats]:
+        for whole, (left, top, right, bottom) in zip(sam.logits(pixels, boxes), spans * _PLACES_A_CELL, strict=True):
+            yield whole[top:bottom, left:right]
+
+    return logits
 
 
 load_sam = once_per_process(Sam)

@@ -6,7 +6,8 @@ import numpy as np
 
 from vocabfree.arrays import Floats
 from vocabfree.models.graph import Affine, Graph, Quantised
-from vocabfree.models.transformer import IMAGENET_MEAN, IMAGENET_STD, Weights, add_mlp, resampled
+from vocabfree.models.preprocessing import IMAGENET_MEAN, IMAGENET_STD
+from vocabfree.models.transformer import Weights, add_mlp, resampled
 
 # The side of each block's windows, in the tokens that it is given. 0 is the whole image.
 _WINDOWS = (8, 8, 4, 4, 14, 0, 14, 0, 14, 0, 14, 7)

@@ -10,8 +10,6 @@ from safetensors import safe_open
 from vocabfree.arrays import Floats
 from vocabfree.models.graph import HEAD_WIDTH, Affine, Graph
 
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-
 
 class Weights:
     def __init__(self, path: Path, prefix: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from vocabfree.errors import ModelError, missing_extra
-from vocabfree.runtime.hub import stop_hub_telemetry
+from vocabfree.runtime.hub import configure_hub
 
 T = TypeVar("T")
 
@@ -15,7 +15,7 @@ def load_pretrained(model: str, load: Callable[[Any], T]) -> T:
         import transformers
     except ImportError as error:
         raise missing_extra(f"{model} needs transformers", "paper") from error
-    stop_hub_telemetry()
+    configure_hub()
     try:
         return load(transformers)
     except Exception as error:  # the hub's, its HTTP library's, torch's and the system's

@@ -7,13 +7,16 @@ from vocabfree.errors import ModelError
 HEADERS = {"user-agent": "vocabfree"}  # the client's own gives versions
 
 _RETRIES = 3
+_LONGEST_TIMEOUT = 7 * 86_400  # hosts set years to mean "never", and from 25 days on, connecting fails with an overflow
 
 
-def stop_hub_telemetry() -> None:
-    """Call before any download. The client reads its variable only at import, which the host may have done."""
+def configure_hub() -> None:
+    """Call before any download. The client reads its variables only at import, which the host may have done."""
     from huggingface_hub import constants
 
     constants.HF_HUB_DISABLE_TELEMETRY = True
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_TIMEOUT)
+    constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, _LONGEST_TIMEOUT)
 
 
 def cannot_fetch(repository: str, reason: object) -> ModelError:
@@ -46,7 +49,7 @@ def _request_range(repository: str, name: str, revision: str, start: int, stop: 
         http_stream_backoff,
     )
 
-    stop_hub_telemetry()
+    configure_hub()
     # A range counts the bytes as sent, so they must not be compressed.
     headers = build_hf_headers(headers=HEADERS | {"range": f"bytes={start}-{stop - 1}", "accept-encoding": "identity"})
     with http_stream_backoff(
