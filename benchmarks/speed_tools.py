@@ -128,7 +128,12 @@ class OpenClip:
         def load(batch: list[Path]) -> Any:
             return np.stack([self._preprocess(pil_loader(path)) for path in batch])
 
-        loader = DataLoader(paths, self.batch, collate_fn=load, num_workers=os.cpu_count() if workers else 0)
+        loader = DataLoader(
+            paths,
+            self.batch,
+            collate_fn=load,
+            **({"num_workers": os.cpu_count(), "multiprocessing_context": "fork"} if workers else {}),
+        )
         return np.concatenate([self._encode(self._model.encode_image, batch) for batch in loader])
 
     def texts(self, texts: Sequence[str]) -> Floats:

@@ -10,7 +10,6 @@ import argparse
 import random
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from rich.progress import track
@@ -22,10 +21,8 @@ from vocabfree.models.load import best_device, load_encoder
 from vocabfree.settings import DEFAULT_MODEL
 from vocabfree.taxonomy.bank import load_bank
 
-T = TypeVar("T")
 
-
-def sample(items: Iterable[T], count: int) -> list[T]:
+def sample[T](items: Iterable[T], count: int) -> list[T]:
     distinct = list(dict.fromkeys(items))
     return random.Random(0).sample(distinct, min(count, len(distinct)))
 

@@ -1,17 +1,17 @@
 """The array types that every layer shares."""
 
 import sys
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
-Flags: TypeAlias = NDArray[np.bool_]
-Indices: TypeAlias = NDArray[np.intp]
-Objects: TypeAlias = NDArray[np.object_]
-Pixels: TypeAlias = NDArray[np.uint8]
-Dense: TypeAlias = Any  # Floats, or a torch tensor on a CUDA device: patch vectors, and what is computed from them
+type Floats = NDArray[np.float32]
+type Flags = NDArray[np.bool_]
+type Indices = NDArray[np.intp]
+type Objects = NDArray[np.object_]
+type Pixels = NDArray[np.uint8]
+type Dense = Any  # Floats, or a torch tensor on a CUDA device: patch vectors, and what is computed from them
 
 
 class VectorSpace(NamedTuple):

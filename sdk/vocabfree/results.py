@@ -1,10 +1,10 @@
 """The parts that every task's results are made of. Each is frozen and serialises to JSON."""
 
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Recall: TypeAlias = Literal["remembered", "corrected", "pinned"]
+type Recall = Literal["remembered", "corrected", "pinned"]
 
 
 class Frozen(BaseModel):

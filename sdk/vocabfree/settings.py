@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
@@ -10,7 +10,7 @@ from vocabfree.errors import SettingsError
 
 DEFAULT_MODEL = "timm/ViT-B-16-SigLIP2"
 
-Granularity: TypeAlias = Literal["auto", "coarse", "basic", "fine"]
+type Granularity = Literal["auto", "coarse", "basic", "fine"]
 
 
 def one_or_many(value: Any) -> Any:
@@ -29,8 +29,8 @@ def _check_size(size: int) -> int:
     return size
 
 
-Names: TypeAlias = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
-Location: TypeAlias = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
+type Names = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+type Location = Annotated[str, BeforeValidator(lambda v: os.fspath(v) if isinstance(v, os.PathLike) else v)]
 
 
 class Settings(BaseModel):

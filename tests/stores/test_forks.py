@@ -56,19 +56,3 @@ def test_an_in_memory_store_is_inherited_whole():
             return anyio.run(store.counts, partition)
     """
     assert in_child(setup) == {"": 2}
-
-
-def test_a_cached_property():
-    setup = """
-        from vocabfree.runtime.process import cached_property
-        class Slow:
-            @cached_property
-            def value(self):
-                self.pause()
-                return object()
-        def work(pause):
-            slow = Slow()
-            slow.pause = pause
-            return slow.value is slow.value
-    """
-    assert in_child(setup) is True

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio.to_thread
 import numpy as np
@@ -25,8 +25,6 @@ from vocabfree_adapters.folder.indexing import Indexer
 from vocabfree_adapters.folder.searching import Searcher
 from vocabfree_adapters.folder.tables import NewRow, PartitionState
 from vocabfree_adapters.folder.tuning import Tuning
-
-T = TypeVar("T")
 
 _CLEARED_AT_ONCE = 10_000  # Bounds both the log's size and the wait of other writers.
 _BRIEF_WAIT_SECONDS = 1.0
@@ -167,7 +165,7 @@ class _Folder:
                 self._indexer.update(partition)
         return total
 
-    def _read(self, work: Callable[[sqlite3.Connection], T], if_absent: T) -> T:
+    def _read[T](self, work: Callable[[sqlite3.Connection], T], if_absent: T) -> T:
         if not self._database.exists():
             return if_absent
         with self._database.reading() as connection:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from qdrant_client import QdrantClient, models
 
@@ -16,8 +16,6 @@ from vocabfree.stores.protocol import DISPENSABLE_KINDS, Hit, Page, Partition, R
 from vocabfree_adapters.qdrant import layout
 from vocabfree_adapters.qdrant.connection import Connection, NotFoundError
 from vocabfree_adapters.qdrant.settings import Settings
-
-T = TypeVar("T")
 
 _FIRST_FACET_LIMIT = 100
 _BRIEF_WAIT_SECONDS = 5
@@ -191,7 +189,7 @@ class QdrantCollection:
         for batch in self._batches(points, lambda point: len(point) + len('"",')):
             yield self._read(QdrantClient.retrieve, ids=batch, with_payload=whole, with_vectors=whole)
 
-    def _batches(self, items: list[T], size_of: Callable[[T], int], most: int | None = None) -> Iterator[list[T]]:
+    def _batches[T](self, items: list[T], size_of: Callable[[T], int], most: int | None = None) -> Iterator[list[T]]:
         batch: list[T] = []
         total = 0
         for item in items:
@@ -206,7 +204,7 @@ class QdrantCollection:
         if batch:
             yield batch
 
-    def _read(self, method: Callable[..., T], **arguments: Any) -> T:
+    def _read[T](self, method: Callable[..., T], **arguments: Any) -> T:
         arguments["timeout"] = self._settings.timeout  # Or the server works on after we have given up.
         with self._noticing_deletion():
             return self.connection.read(lambda client: method(client, self.connection.collection, **arguments))

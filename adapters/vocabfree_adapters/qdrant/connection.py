@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from time import monotonic
-from typing import TypeVar
 
 import httpx
 from qdrant_client import QdrantClient, models
@@ -20,8 +19,6 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError, VocabfreeError
 from vocabfree_adapters.qdrant.settings import LOCAL_COLLECTION, Server, Settings
-
-T = TypeVar("T")
 
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 10
@@ -110,7 +107,7 @@ class Connection:
             raise IncompatibleStoreError(f"{self.name} holds other data, so it is left alone. Name a new folder.")
         return False
 
-    def read(self, request: Callable[[QdrantClient], T]) -> T:
+    def read[T](self, request: Callable[[QdrantClient], T]) -> T:
         return self._send(request, writing=False)
 
     def write(self, request: Callable[[QdrantClient], object], within: float = math.inf) -> None:
@@ -123,7 +120,7 @@ class Connection:
 
         self._send(applied, writing=True, deadline=monotonic() + within)
 
-    def _send(self, request: Callable[[QdrantClient], T], writing: bool, deadline: float = math.inf) -> T:
+    def _send[T](self, request: Callable[[QdrantClient], T], writing: bool, deadline: float = math.inf) -> T:
         attempt = 0
         while True:
             try:

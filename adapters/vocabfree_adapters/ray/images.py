@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 import ray.data
@@ -19,7 +19,7 @@ from vocabfree_adapters.ray import rows
 from vocabfree_adapters.ray.cluster import connect
 from vocabfree_adapters.ray.workers import Opener, StoreSource, Workers, map_on_workers
 
-Images: TypeAlias = Dataset | PathLike
+type Images = Dataset | PathLike
 
 _BATCH_SIZE = 64
 

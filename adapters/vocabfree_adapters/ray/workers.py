@@ -4,7 +4,7 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import anyio
 import pyarrow as pa
@@ -16,8 +16,8 @@ from vocabfree.stores.protocol import Store
 from vocabfree.tables import PathLike
 from vocabfree_adapters.ray.cluster import FIXED_SIZE
 
-StoreSource: TypeAlias = PathLike | Callable[[], Store] | None
-Work: TypeAlias = Callable[[Any, pa.Table], Awaitable[pa.Table]]  # takes the task object and a batch
+type StoreSource = PathLike | Callable[[], Store] | None
+type Work = Callable[[Any, pa.Table], Awaitable[pa.Table]]  # takes the task object and a batch
 
 _LOCAL_MODE = "qdrant+file://"
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, cast
 
 from vocabfree.errors import MissingDependencyError, ModelError, require_extra
 from vocabfree.installation import python_command
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from spacy.pipeline import Lemmatizer
     from spacy.tokens import Doc
 
-R = TypeVar("R")
 
 MODEL = "en_core_web_sm"
 RELEASE = f"{MODEL}-3.8.0"
@@ -34,7 +33,7 @@ MAX_SECONDS = 300.0
 MAX_SILENCE_SECONDS = 20.0
 
 
-def in_parser(function: Callable[..., R], *arguments: object) -> R:
+def in_parser[R](function: Callable[..., R], *arguments: object) -> R:
     """Call a function that tags, in the process that is kept for spaCy.
 
     In the caller's it would stall the event loop: it imports torch where it can, and its objects slow every collection.

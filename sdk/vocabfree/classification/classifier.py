@@ -1,7 +1,7 @@
 """One name for each image."""
 
 from collections.abc import Callable, Collection
-from typing import Literal, Self, TypeAlias, Unpack
+from typing import Literal, Self, Unpack
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from vocabfree.pipeline.stream import Images, Stream
 from vocabfree.pipeline.task import Options, Task
 from vocabfree.settings import Granularity, Settings
 
-Recipe: TypeAlias = Literal["default", "cased", "uppercased"]
+type Recipe = Literal["default", "cased", "uppercased"]
 
 
 class _ClassifierSettings(Settings):

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import anyio
 import typer
@@ -13,8 +13,6 @@ from typer import Argument, Option
 from vocabfree.errors import SettingsError
 from vocabfree.images.sources import find_images
 from vocabfree.settings import DEFAULT_MODEL, Granularity
-
-Command = TypeVar("Command", bound=Callable[..., Coroutine[Any, Any, None]])
 
 MASK, OVERLAY = ".mask.png", ".overlay.png"
 
@@ -48,7 +46,9 @@ KNOWLEDGE = ("store", "namespace", "domains", "bank", "profile", *MODEL)
 TASK = tuple(_OPEN)
 
 
-def command(app: typer.Typer, *shared: str, name: str | None = None) -> Callable[[Command], Command]:
+def command[Command: Callable[..., Coroutine[Any, Any, None]]](
+    app: typer.Typer, *shared: str, name: str | None = None
+) -> Callable[[Command], Command]:
     """Makes an async function a command, which gets the `shared` options in its `**options`."""
 
     def register(function: Command) -> Command:

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import typer
 
@@ -16,11 +16,8 @@ from vocabfree.progress import progress
 from vocabfree.reporting.keywords import write_keywords
 from vocabfree.reporting.report import Report
 
-R = TypeVar("R", bound=Result)
-T = TypeVar("T", bound=Item)
 
-
-class Layout(NamedTuple, Generic[R]):
+class Layout[R: Result](NamedTuple):
     """How a command shows a result, apart from its source."""
 
     columns: Mapping[str, int]  # each heading with its width
@@ -69,7 +66,7 @@ def print_scores(scores: Mapping[str, float], as_json: bool) -> None:
             print_row([name, str(round(value, 1))], [20])
 
 
-def reported(
+def reported[T: Item](
     items: AsyncIterable[T],
     html: Path | None,
     csv: Path | None,
@@ -83,14 +80,16 @@ def reported(
     return written(items, write_keywords, "got no keywords") if xmp else items
 
 
-async def _in_report(items: AsyncIterable[T], report: Report) -> AsyncIterator[T]:
+async def _in_report[T: Item](items: AsyncIterable[T], report: Report) -> AsyncIterator[T]:
     async with report:
         async for item in items:
             await report.add(item)
             yield item
 
 
-async def written(items: AsyncIterable[T], write: Callable[[T], Awaitable[object]], missed: str) -> AsyncIterator[T]:
+async def written[T: Item](
+    items: AsyncIterable[T], write: Callable[[T], Awaitable[object]], missed: str
+) -> AsyncIterator[T]:
     """The same items. One that cannot be written does not stop the others, and the command exits with 1 at the end."""
     failures = 0
     async for item in items:
@@ -105,7 +104,9 @@ async def written(items: AsyncIterable[T], write: Callable[[T], Awaitable[object
         raise typer.Exit(1)
 
 
-async def print_results(items: AsyncIterable[R | Failure], total: int, layout: Layout[R], as_json: bool) -> None:
+async def print_results[R: Result](
+    items: AsyncIterable[R | Failure], total: int, layout: Layout[R], as_json: bool
+) -> None:
     """Exits with 1 at the end if any image failed."""
     widths, failures, count = list(layout.columns.values()), 0, 0
     with progress("Images", total) as advance:

@@ -3,14 +3,14 @@
 from collections import Counter, defaultdict
 from functools import reduce
 from operator import ior
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict
 
 from vocabfree.errors import SettingsError
 from vocabfree.evaluation.similarity import NameSimilarity, SentenceSimilarity, plain
 
-Matching: TypeAlias = Literal["one-to-one", "many-to-one"]
+type Matching = Literal["one-to-one", "many-to-one"]
 
 
 class ClassificationScores(BaseModel):
@@ -35,7 +35,7 @@ class ClassificationMetrics:
     """Counts pairs of name and label; memory grows only with the number of different pairs."""
 
     def __init__(self, *, matching: Matching = "one-to-one", similarity: NameSimilarity | None = None) -> None:
-        if matching not in get_args(Matching):
+        if matching not in get_args(Matching.__value__):
             raise SettingsError(f"matching is {matching!r}; use 'one-to-one' or 'many-to-one'.")
         self._matching = matching
         self._similarity = similarity or SentenceSimilarity()

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from vocabfree.runtime.hub import configure_hub
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
-NameSimilarity: TypeAlias = Callable[[Sequence[str], Sequence[str]], Floats]
+type NameSimilarity = Callable[[Sequence[str], Sequence[str]], Floats]
 """Given m and n names, the m by n matrix of their similarities, which is 1 for the same name and never more."""
 
 

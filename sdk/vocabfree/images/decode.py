@@ -4,7 +4,6 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
@@ -18,15 +17,13 @@ from vocabfree.images.limits import Loaded, Size, check_size, working_memory
 from vocabfree.images.sharing import budget, lock_for
 from vocabfree.images.sources import ImageSource, source_name
 
-T = TypeVar("T")
-
 _REDUCE_MARGIN = 2  # how far above `at_least` a side stays, so that the caller's own resize does the fine filtering
 _LONGEST_NAME = 300
 SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations
 
 
 @dataclass(frozen=True)
-class Decoded(Generic[T]):
+class Decoded[T]:
     """What `shrink` returned, and the width and height of the whole upright image."""
 
     value: T
@@ -34,7 +31,7 @@ class Decoded(Generic[T]):
     orientation: int  # of EXIF: what it took to turn the picture upright
 
 
-def decode(image: ImageSource, shrink: Callable[[Image.Image], T], at_least: int | None) -> Decoded[T]:
+def decode[T](image: ImageSource, shrink: Callable[[Image.Image], T], at_least: int | None) -> Decoded[T]:
     """Call `shrink` on the upright RGB picture, which is its own to change or keep.
 
     A big image arrives reduced, with neither side below `at_least`; None keeps every pixel. `shrink` runs inside

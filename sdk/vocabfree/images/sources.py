@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from operator import attrgetter
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Protocol, TypeAlias, Union
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -46,9 +46,7 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-ImageSource: TypeAlias = Union[
-    str, os.PathLike[str], bytes, bytearray, memoryview, IO[bytes], "Image.Image", SupportsArray
-]
+type ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes] | "Image.Image" | SupportsArray
 
 
 def source_name(image: ImageSource) -> str | None:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping
 from itertools import groupby, islice
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 from PIL import Image
 
@@ -15,8 +15,8 @@ from vocabfree.index.files import File, digest_of, find_files, stamp_of
 from vocabfree.runtime.workers import in_thread
 from vocabfree.tables import NOT_TEXT
 
-_One: TypeAlias = str | os.PathLike[str] | tuple[str, ImageSource] | File
-Additions: TypeAlias = str | os.PathLike[str] | Mapping[str, ImageSource] | Iterable[_One] | AsyncIterable[_One]
+type _One = str | os.PathLike[str] | tuple[str, ImageSource] | File
+type Additions = str | os.PathLike[str] | Mapping[str, ImageSource] | Iterable[_One] | AsyncIterable[_One]
 
 LONGEST_ID = 1000
 _FILES_AT_ONCE = 1000

@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable
 from functools import partial
-from typing import Self, TypeAlias, Unpack
+from typing import Self, Unpack
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import SettingsError
@@ -31,8 +31,8 @@ from vocabfree.stores.protocol import check_writable
 from vocabfree.tables import NOT_TEXT
 from vocabfree.taxonomy.vectors import embed
 
-Location: TypeAlias = str | os.PathLike[str]
-OnProgress: TypeAlias = Callable[[int], None] | None
+type Location = str | os.PathLike[str]
+type OnProgress = Callable[[int], None] | None
 
 _REMOVED_AT_ONCE = 2000
 

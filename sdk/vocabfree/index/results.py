@@ -1,6 +1,6 @@
 """What an `ImageIndex` returns."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import PlainSerializer
@@ -12,7 +12,7 @@ from vocabfree.pipeline.results import Failure, Result
 from vocabfree.results import Frozen
 from vocabfree.scoring.decision import CONFIDENT
 
-_Source: TypeAlias = Annotated[str, PlainSerializer(encodable, when_used="json")]
+type _Source = Annotated[str, PlainSerializer(encodable, when_used="json")]
 
 
 class Embedding(Result):

@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeAlias
 
 import anyio.from_thread
 import anyio.to_thread
@@ -15,7 +14,7 @@ from vocabfree.stores.protocol import Kind, Partition, Record, Store, record_id,
 from vocabfree.stores.revisions import domain_sizes, revise
 from vocabfree.tables import NOT_TEXT
 
-Captions: TypeAlias = Iterable[str | Caption] | AsyncIterable[str | Caption] | str | Caption
+type Captions = Iterable[str | Caption] | AsyncIterable[str | Caption] | str | Caption
 
 DEFAULT_DOMAIN = "default"
 LONGEST_CAPTION = 100_000

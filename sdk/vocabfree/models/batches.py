@@ -1,13 +1,11 @@
 """Batches as large as a device's memory allows."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 from vocabfree.errors import ModelError
-
-R = TypeVar("R")
 
 _OUT_OF_MEMORY = ("out of memory", "ALLOC_FAILED")  # as torch says it for CUDA and MPS, and as its libraries do
 _BATCHES_BEFORE_GROWING = 100
@@ -21,7 +19,7 @@ class Batches:
         self._device = device
         self._successes = 0
 
-    def map(self, work: Callable[[NDArray[Any]], R], rows: NDArray[Any]) -> list[R]:
+    def map[R](self, work: Callable[[NDArray[Any]], R], rows: NDArray[Any]) -> list[R]:
         """A result for each batch of the rows, in order."""
         results = []
         while len(rows):

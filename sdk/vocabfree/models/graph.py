@@ -5,7 +5,7 @@ SigLIP's image vectors keep a cosine of 0.998 to float32's, where `torch.onnx.ex
 
 from math import gcd
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import onnx
@@ -15,8 +15,8 @@ from scipy.linalg import hadamard
 
 from vocabfree.arrays import Floats
 
-Activation: TypeAlias = Literal["Gelu", "FastGelu", "QuickGelu"]  # exact, with tanh and with a sigmoid
-Operand: TypeAlias = str | NDArray[Any] | np.generic
+type Activation = Literal["Gelu", "FastGelu", "QuickGelu"]  # exact, with tanh and with a sigmoid
+type Operand = str | NDArray[Any] | np.generic
 
 HEAD_WIDTH = 64
 

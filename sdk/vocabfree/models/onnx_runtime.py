@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,7 @@ class CpuModel:
 
 def on_every_core(encode: Callable[[Sequence[str]], Floats], texts: Sequence[str], batch: int) -> Floats:
     """A call for each batch: in workers of their own, unless there is only one."""
-    batches = [texts[start : start + batch] for start in range(0, len(texts), batch)]
+    batches = list(batched(texts, batch))
     if len(batches) == 1:
         return encode(texts)
     calls = [submit("text batches", encode, each) for each in batches]

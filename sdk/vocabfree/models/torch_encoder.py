@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import open_clip
@@ -20,8 +20,6 @@ from vocabfree.models.tokenizer import SiglipTokenizer
 from vocabfree.models.torch_patches import with_patches
 from vocabfree.runtime.process import once_per_process
 from vocabfree.runtime.products import inner_products
-
-R = TypeVar("R")
 
 _BATCH_SIZES = {"cpu": 8, "cuda": 256}
 _OTHER_BATCH_SIZE = 32
@@ -80,7 +78,7 @@ class TorchEncoder:
 
         return products
 
-    def _run(self, batches: Batches, work: Callable[[NDArray[Any]], R], rows: NDArray[Any]) -> list[R]:
+    def _run[R](self, batches: Batches, work: Callable[[NDArray[Any]], R], rows: NDArray[Any]) -> list[R]:
         return self._thread.submit(batches.map, torch.inference_mode()(work), rows).result()
 
     def _encode_images(self, patches: bool, pixels: Pixels) -> list[Dense]:

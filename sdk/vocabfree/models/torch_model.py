@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +14,6 @@ from vocabfree.errors import ModelError
 from vocabfree.models.batches import Batches
 from vocabfree.models.devices import precision_of, to_device
 from vocabfree.runtime.workers import Batcher
-
-R = TypeVar("R")
 
 _BATCH_SIZE = 16
 
@@ -35,7 +33,7 @@ class TorchModel:
         except (RuntimeError, KeyError) as error:
             raise ModelError(f"Cannot load {name} on {device}: {error}") from error
 
-    def map(self, work: Callable[[torch.Tensor], Sequence[R]], rows: NDArray[Any]) -> list[R]:
+    def map[R](self, work: Callable[[torch.Tensor], Sequence[R]], rows: NDArray[Any]) -> list[R]:
         """A result for each row. `work` is given batches of them, on the device."""
 
         @torch.inference_mode()
@@ -45,7 +43,7 @@ class TorchModel:
 
         return [each for batch in self._thread.submit(self._batches.map, run, rows).result() for each in batch]
 
-    def for_pictures(
+    def for_pictures[R](
         self, work: Callable[[torch.Tensor], Sequence[R]], mean: Sequence[float], std: Sequence[float]
     ) -> Callable[[Pixels], R]:
         """A function of one picture. `work` is given all that are waiting, standardised and with the channels first."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from vocabfree.errors import SettingsError
 from vocabfree.knowledge.corpus import Corpus, with_parsed
 from vocabfree.papers.words import parse_words
 from vocabfree.pipeline.namer import NO_CAPTIONS, Namer
-from vocabfree.runtime.process import cached_property
 from vocabfree.runtime.workers import in_thread
 from vocabfree.scoring.candidates import Candidates, Column, evidence_array
 from vocabfree.scoring.decision import Decisions

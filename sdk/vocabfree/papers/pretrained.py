@@ -1,15 +1,13 @@
 """Models that run through transformers, which only the paper's segmentation methods need."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from vocabfree.errors import ModelError, missing_extra
 from vocabfree.runtime.hub import configure_hub
 
-T = TypeVar("T")
 
-
-def load_pretrained(model: str, load: Callable[[Any], T]) -> T:
+def load_pretrained[T](model: str, load: Callable[[Any], T]) -> T:
     """`load` is handed the transformers module."""
     try:
         import transformers

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -20,13 +20,11 @@ from vocabfree.runtime.loops import result_of
 from vocabfree.runtime.process import once_per_process
 from vocabfree.runtime.workers import Batcher, submit
 
-K = TypeVar("K")
-
 _View = tuple[Floats, Dense | None]
 
 
 @dataclass(frozen=True)
-class ViewPlan(Generic[K]):
+class ViewPlan[K]:
     """Which views of each image a task needs, such as tiles or the whole, and whether with their patch vectors."""
 
     cut: Callable[[Image.Image], tuple[list[Pixels], K]]  # the views for the encoder, and anything to keep
@@ -36,7 +34,7 @@ class ViewPlan(Generic[K]):
 
 
 @dataclass(frozen=True)
-class EncodedImage(Generic[K]):
+class EncodedImage[K]:
     source: str | None
     index: int
     size: tuple[int, int]  # width and height of the whole upright image
@@ -45,7 +43,7 @@ class EncodedImage(Generic[K]):
     orientation: int = 1
 
 
-class Job(NamedTuple, Generic[K]):
+class Job[K](NamedTuple):
     source: str | None
     position: int
     decoded: Future[Decoded[tuple[list[Pixels], K]]]  # once this is done, the image is no longer read
@@ -68,7 +66,7 @@ class Engine:
 
         self.whole_image = ViewPlan(whole, max(preprocessing.size))
 
-    async def encode(self, image: ImageSource, plan: ViewPlan[K]) -> EncodedImage[K]:
+    async def encode[K](self, image: ImageSource, plan: ViewPlan[K]) -> EncodedImage[K]:
         return await result_of(self.start(image, plan).encoded)
 
     async def encode_views(self, views: list[Pixels], *, patches: bool = False) -> ImageVectors:
@@ -78,7 +76,7 @@ class Engine:
         submitted, joined = partial(self._submitted, patches), partial(self._joined, patches)
         return await result_of(fan_out(cut, submitted, lambda _, encoded: joined(encoded)))
 
-    def start(self, image: ImageSource, plan: ViewPlan[K], index: int = 0) -> Job[K]:
+    def start[K](self, image: ImageSource, plan: ViewPlan[K], index: int = 0) -> Job[K]:
         """Decode and encode in the background, in batches with whatever else is waiting."""
         source = source_name(image)
 
@@ -94,7 +92,7 @@ class Engine:
         encoded = fan_out(decoded, lambda done: self._submitted(plan.patches, done.value[0]), join)
         return Job(source, index, decoded, encoded)
 
-    def window(self, plan: ViewPlan[K]) -> int:
+    def window[K](self, plan: ViewPlan[K]) -> int:
         """How many images to have under way, so that the encoder never waits."""
         calls = self.encoder.parallel_calls
         return max(3, 3 * calls * self.encoder.batch_size // plan.views)

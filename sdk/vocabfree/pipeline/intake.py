@@ -13,7 +13,6 @@ from collections.abc import (
 )
 from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
 from itertools import islice
-from typing import Generic, TypeAlias, TypeVar
 
 import anyio
 import anyio.lowlevel
@@ -24,12 +23,10 @@ from vocabfree.pipeline.engine import Engine, Job, ViewPlan
 from vocabfree.runtime.loops import any_done, detach, from_any_thread
 from vocabfree.runtime.workers import in_thread
 
-K = TypeVar("K")
-
-Images: TypeAlias = Iterable[ImageSource] | AsyncIterable[ImageSource] | str | os.PathLike[str]
+type Images = Iterable[ImageSource] | AsyncIterable[ImageSource] | str | os.PathLike[str]
 
 
-class Intake(Generic[K]):
+class Intake[K]:
     """Takes images from their source and starts them. It never refers to its stream, which can then be collected."""
 
     def __init__(self, images: Images, engine: Engine, plan: ViewPlan[K]) -> None:

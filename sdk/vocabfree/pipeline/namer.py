@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from vocabfree.knowledge.memory import MemoryRecords
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.engine import Engine
 from vocabfree.results import Naming
-from vocabfree.runtime.process import cached_property
 from vocabfree.runtime.workers import in_thread, loaded
 from vocabfree.scoring.candidates import Candidates
 from vocabfree.scoring.decision import CONFIDENT, Decisions, choose, decided, describe, mentioned

@@ -1,6 +1,6 @@
 """What every task returns for an image: a result, or in a stream or a collection, a failure."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import PlainSerializer
 
@@ -11,7 +11,7 @@ from vocabfree.pipeline.cards import Card, data_url, notebook_html
 from vocabfree.results import Frozen
 
 _NOTEBOOK_SIDE = 256
-_Error: TypeAlias = Annotated[ImageError, PlainSerializer(lambda error: encodable(str(error)), return_type=str)]
+type _Error = Annotated[ImageError, PlainSerializer(lambda error: encodable(str(error)), return_type=str)]
 
 
 class Item(Frozen):

@@ -16,7 +16,7 @@ from collections.abc import (
     Sequence,
 )
 from itertools import islice, takewhile
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import anyio
 import anyio.lowlevel
@@ -29,13 +29,10 @@ from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.results import Failure
 from vocabfree.runtime.loops import blocking
 
-K = TypeVar("K")
-R = TypeVar("R")
-
 _FINISHED_AT_ONCE = 32  # few enough that making their results never holds the event loop for long
 
 
-class Stream(Generic[R]):
+class Stream[R]:
     """One result or `Failure` for each image, for `async for` or `for`. Dropping or closing it stops the work."""
 
     def __init__(
@@ -116,11 +113,11 @@ class Stream(Generic[R]):
             else:
                 await intake.change()
 
-    def _done(self, jobs: Iterable[Job[K]]) -> list[Job[K]]:
+    def _done[K](self, jobs: Iterable[Job[K]]) -> list[Job[K]]:
         select = takewhile if self._ordered else filter
         return list(islice(select(lambda job: job.encoded.done(), jobs), _FINISHED_AT_ONCE))
 
-    async def _results(self, jobs: list[Job[K]]) -> list[R | Failure]:
+    async def _results[K](self, jobs: list[Job[K]]) -> list[R | Failure]:
         errors = [job.encoded.exception() for job in jobs]
         encoded = [
             job.encoded.result() for job, error in zip(jobs, errors, strict=True) if not isinstance(error, ImageError)
@@ -134,7 +131,7 @@ class Stream(Generic[R]):
         ]
 
 
-class Listing(Generic[R]):
+class Listing[R]:
     """Results that need no images, for `async for` or `for`."""
 
     def __init__(self, items: AsyncGenerator[R, None]) -> None:

@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from copy import copy
-from typing import Any, Generic, Self, TypedDict, TypeVar
+from typing import Any, Self, TypedDict
 from weakref import WeakKeyDictionary
 
 from vocabfree.captions.caption import StoredCaption
@@ -25,10 +25,6 @@ from vocabfree.stores.in_memory import InMemoryStore
 from vocabfree.stores.protocol import Partition, Store
 from vocabfree.stores.resolve import open_store
 
-S = TypeVar("S", bound=Settings)
-K = TypeVar("K")
-R = TypeVar("R", bound=Result)
-
 _beside_read_only: WeakKeyDictionary[Store, InMemoryStore] = WeakKeyDictionary()
 
 
@@ -48,7 +44,7 @@ class Options(TypedDict, total=False):
     templates: Sequence[str] | None
 
 
-class Task(ABC, Generic[S, K, R]):
+class Task[S: Settings, K, R: Result](ABC):
     """A subclass says what to encode of an image (`_plan`), and how to turn the vectors into results (`_finish`)."""
 
     def __init__(self, settings: S, store: str | os.PathLike[str] | Store | None) -> None:

@@ -5,9 +5,8 @@ import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -28,7 +27,7 @@ from vocabfree.scoring.examples import NEAREST, Exemplar, known_inputs, known_lo
 from vocabfree.stores.protocol import Record, check_writable, record_id
 from vocabfree.stores.revisions import revise
 
-Examples: TypeAlias = Iterable[Example] | Example | str | os.PathLike[str]
+type Examples = Iterable[Example] | Example | str | os.PathLike[str]
 
 _AT_ONCE = 32
 _CONFUSED = 1 / 3  # of two labels' examples, taken for each other, from which the labels cannot be told apart
@@ -63,7 +62,7 @@ async def add_examples(
     if isinstance(examples, str | os.PathLike):
         examples = await in_thread("files", read_examples, examples)
     numbered, lesson = enumerate([examples] if isinstance(examples, Example) else examples), _Lesson(namer, domain)
-    while chunk := list(islice(numbered, _AT_ONCE)):
+    for chunk in batched(numbered, _AT_ONCE):
         await lesson.add(chunk)
         if on_progress:
             on_progress(len(chunk))

@@ -1,7 +1,6 @@
 """Cutting a picture into the views that an encoder is given."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -9,8 +8,8 @@ from PIL import Image
 from vocabfree.arrays import Flags, Pixels
 from vocabfree.pipeline.engine import Engine, ViewPlan
 
-Box: TypeAlias = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the picture
-Size: TypeAlias = tuple[int, int]  # the encoder's height and width
+type Box = tuple[float, float, float, float]  # left, top, right and bottom, as fractions of the picture
+type Size = tuple[int, int]  # the encoder's height and width
 
 _PICTURE_SIDE, _LEAST_SIDE = 1024, 500  # with that, a 12-megapixel JPEG is decoded at a quarter of its size
 

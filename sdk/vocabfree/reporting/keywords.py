@@ -6,7 +6,6 @@ A sidecar records what each task last gave it, and which of its keywords we adde
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from vocabfree.errors import SettingsError, encodable
 from vocabfree.images.sources import EXTENSIONS, FORMATS
@@ -17,7 +16,7 @@ from vocabfree.runtime.files import replacing_own
 from vocabfree.runtime.workers import in_thread
 from vocabfree.tagging.results import Tagging
 
-Lineage: TypeAlias = Sequence[str]  # broadest first: animal, dog, beagle
+type Lineage = Sequence[str]  # broadest first: animal, dog, beagle
 
 _LIGHTROOM, _DIGIKAM = "lr:hierarchicalSubject", "digiKam:TagsList"
 _LISTS = {FLAT: "rdf:Bag", _LIGHTROOM: "rdf:Bag", _DIGIKAM: "rdf:Seq"}

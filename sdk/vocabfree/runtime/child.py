@@ -13,12 +13,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
 from vocabfree.errors import ModelError
 from vocabfree.runtime.process import once_per_process
-
-R = TypeVar("R")
 
 _START = f"""
 import signal, sys
@@ -38,7 +36,7 @@ class Child:
         self._process: subprocess.Popen[bytes] | None = None
         self._turn = threading.Lock()
 
-    def call(self, function: Callable[..., R], *arguments: object) -> R:
+    def call[R](self, function: Callable[..., R], *arguments: object) -> R:
         """The function goes by its name, and its arguments, result and error are pickled."""
         if "python" not in Path(sys.executable or "").name.lower():  # frozen or embedded: there is none to start
             return function(*arguments)
@@ -77,7 +75,7 @@ class Child:
         return pickle.load(answers)
 
 
-def in_child(function: Callable[..., R], *arguments: object) -> R:
+def in_child[R](function: Callable[..., R], *arguments: object) -> R:
     """One call in a process of its own, which also gives back all the memory that it took."""
     child = Child()
     try:

@@ -5,14 +5,12 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
-C = TypeVar("C")
+from typing import Any
 
 
-def fan_out(first: Future[A], split: Callable[[A], Sequence[Future[B]]], join: Callable[[A, list[B]], C]) -> Future[C]:
+def fan_out[A, B, C](
+    first: Future[A], split: Callable[[A], Sequence[Future[B]]], join: Callable[[A, list[B]], C]
+) -> Future[C]:
     """When `first` is done, start the parts that `split` makes of it, and `join` their results.
 
     The first error is the result. Cancelling the result drops whatever has not begun.

@@ -5,12 +5,10 @@ import contextlib
 import contextvars
 from collections.abc import Callable, Coroutine, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import anyio
 import anyio.lowlevel
-
-R = TypeVar("R")
 
 _detached: set[asyncio.Task[None]] = set()  # asyncio holds its tasks weakly
 
@@ -35,7 +33,7 @@ async def any_done(*futures: Future[Any]) -> None:
     await done.wait()
 
 
-async def result_of(future: Future[R]) -> R:
+async def result_of[R](future: Future[R]) -> R:
     """Wait for a thread's result. Cancelling drops the work, if it has not begun."""
     try:
         await any_done(future)
@@ -57,7 +55,7 @@ def detach(run: Callable[[], Coroutine[Any, Any, None]]) -> None:
         trio.lowlevel.spawn_system_task(run, context=contextvars.copy_context())
 
 
-def blocking(
+def blocking[R](
     advance: Callable[[], Coroutine[Any, Any, R]], close: Callable[[], Coroutine[Any, Any, None]]
 ) -> Iterator[R]:
     """An async iterator's items for a plain `for`, from an event loop of their own that runs while one is awaited."""
@@ -71,7 +69,7 @@ def blocking(
             _run_on(loop, _wind_up(close))
 
 
-def _run_on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, R]) -> R:
+def _run_on[R](loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, R]) -> R:
     """In this thread, to which the images' source may be tied, unless it runs a loop already, as a notebook's does."""
     if not _is_in_a_loop():
         return loop.run_until_complete(work)

@@ -7,13 +7,12 @@ import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, ParamSpec
 from weakref import WeakSet
 
 from vocabfree.errors import SettingsError
 
 P = ParamSpec("P")
-R = TypeVar("R")
 
 _CGROUP = Path("/sys/fs/cgroup")
 
@@ -42,7 +41,7 @@ def _container_cores() -> int | None:
     return None
 
 
-def once_per_process(make: Callable[P, R]) -> Callable[P, R]:
+def once_per_process[**P, R](make: Callable[P, R]) -> Callable[P, R]:
     """Like `functools.cache`, but concurrent first calls wait for one result, and a forked child makes its own.
 
     The parent's results stay referenced in the child: freeing them would join threads that the fork did not copy.
@@ -63,7 +62,7 @@ def once_per_process(make: Callable[P, R]) -> Callable[P, R]:
     return get
 
 
-class Recent(Generic[R]):
+class Recent[R]:
     """The last few results, by key. Concurrent callers wait for one result, and after an error the next tries again."""
 
     def __init__(self, size: int) -> None:
@@ -85,19 +84,6 @@ class Recent(Generic[R]):
 def process_lock(name: Hashable) -> threading.Lock:
     """The lock of this name. A forked child gets its own, since the thread that held its parent's was not copied."""
     return threading.Lock()
-
-
-class cached_property(Generic[R]):
-    """Like the one in `functools`, without the lock that it has on Python 3.11, which a fork can leave held."""
-
-    def __init__(self, compute: Callable[[Any], R]) -> None:
-        self._compute = compute
-
-    def __get__(self, instance: object, owner: type | None = None) -> R:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value: R = vars(instance).setdefault(self._compute.__name__, self._compute(instance))
-        return value
 
 
 def lock_awaited_by_forks() -> threading.Lock:

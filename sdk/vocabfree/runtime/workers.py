@@ -9,15 +9,12 @@ from collections.abc import Awaitable, Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import anyio
 
 from vocabfree.runtime.loops import any_done, result_of
 from vocabfree.runtime.process import cpu_threads, once_per_process
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _THREAD_NAME = "vocabfree"
 _SECONDS_TO_FINISH_LOADING = 3
@@ -25,7 +22,7 @@ _SECONDS_TO_FINISH_LOADING = 3
 _loads: dict[Hashable, Future[Any]] = {}
 
 
-class Batcher(Generic[T, R]):
+class Batcher[T, R]:
     """Runs `work` on batches of whatever is waiting. Threads start on demand and end when nothing waits."""
 
     def __init__(self, work: Callable[[list[T]], Sequence[R]], *, size: int, threads: int, daemon: bool = False):
@@ -109,16 +106,16 @@ def _let_loading_finish() -> None:
             thread.join(max(0, deadline - time.monotonic()))
 
 
-def submit(lane: Hashable, function: Callable[..., R], *args: Any) -> Future[R]:
+def submit[R](lane: Hashable, function: Callable[..., R], *args: Any) -> Future[R]:
     """Call `function` in a thread. Each lane has its own queue, so that short work never waits behind long."""
     return _callers(lane).submit(partial(function, *args))
 
 
-async def in_thread(lane: str, function: Callable[..., R], *args: Any) -> R:
+async def in_thread[R](lane: str, function: Callable[..., R], *args: Any) -> R:
     return await result_of(submit(lane, function, *args))
 
 
-async def loaded(load: Callable[..., R], *args: object) -> R:
+async def loaded[R](load: Callable[..., R], *args: object) -> R:
     """The result of a `once_per_process` function: made in a thread the first time, and at hand after that.
 
     Concurrent callers share one attempt, and its error. The next call after an error tries again.
@@ -132,7 +129,7 @@ async def loaded(load: Callable[..., R], *args: object) -> R:
     return attempt.result()
 
 
-async def concurrently(work: Callable[[T], Awaitable[R]], items: Sequence[T]) -> list[R]:
+async def concurrently[T, R](work: Callable[[T], Awaitable[R]], items: Sequence[T]) -> list[R]:
     """A result for each item, in order. The first error cancels the rest, and is raised as itself."""
     results: dict[int, R] = {}
 

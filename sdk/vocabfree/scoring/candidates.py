@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from vocabfree.arrays import Flags, Floats, Indices, Objects, softmax
 from vocabfree.results import Evidence
-from vocabfree.runtime.process import cached_property
 
 _BEST = 16
 

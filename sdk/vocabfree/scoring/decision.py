@@ -57,7 +57,8 @@ def expected_credit(candidates: Candidates, profile: Profile, boosts: Floats | i
     likeness = np.vecdot(np.exp((cosines - 1) / profile.likeness_width), best[:, None])
     credit = candidates.summed_upwards(chances, profile.parent_credit) + profile.likeness_weight * likeness
     is_realm = (candidates.depths == 0) & (candidates.concepts >= 0)  # "texture" or "object" is a last resort
-    return np.where(np.isfinite(candidates.logits), np.where(is_realm, credit * _LAST_RESORT, credit), -1)
+    credit = np.where(is_realm, credit * _LAST_RESORT, credit)
+    return np.asarray(np.where(np.isfinite(candidates.logits), credit, -1))
 
 
 def refined(candidates: Candidates, columns: Indices) -> Indices:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ class Memory(NamedTuple):
     id: str = ""  # in the store
 
 
-Near: TypeAlias = list[tuple[float, Memory]]  # those with a cosine above `unlike` to one image, nearest first
+type Near = list[tuple[float, Memory]]  # those with a cosine above `unlike` to one image, nearest first
 
 
 class Recalled(NamedTuple):

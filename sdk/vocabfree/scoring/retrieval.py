@@ -177,7 +177,7 @@ def _taught(image: Floats, captions: Sequence[Retrieved], scale: float) -> list[
             lift = 0 if place else _CAPTION_SHARE * max(0, fit - own) * agreement[name]
             parsed = own + lift + _PARSED_PRIOR - dilution + np.log(agreement[name]) + _LATER_NAME_PRIOR * place
             found.append(
-                Column(name, vector, fit + _LABEL_PRIOR if caption.origin.is_label else parsed, caption.origin)
+                Column(name, vector, float(fit + _LABEL_PRIOR if caption.origin.is_label else parsed), caption.origin)
             )
     best: dict[str, Column] = {}
     for column in sorted(found, key=lambda column: -column.logit):

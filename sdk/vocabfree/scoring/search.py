@@ -12,7 +12,7 @@ from vocabfree.scoring.decision import SUREST_GUESS
 _USUAL_SIZE = 300  # of the folders that the profile is fitted on
 
 
-def pair_chances(cosines: Floats, profile: Profile) -> NDArray[np.float64]:
+def pair_chances(cosines: Floats | np.float32, profile: Profile) -> NDArray[np.float64]:
     """P(an image shows what a text says), from their cosine alone."""
     return sigmoid(profile.search_slope * (cosines - profile.search_even))
 

@@ -44,7 +44,7 @@ def _pieces(picture: Image.Image, shares: Floats, size: tuple[int, int]) -> tupl
         pieces, _ = ndimage.label(winners == owner)
         areas = np.bincount(pieces.ravel())[1:]
         largest = np.argsort(-areas)[:_MOST_PIECES]
-        large = 1 + largest[areas[largest] >= min(_LEAST_PIECE * winners.size, areas.max())]
+        large = 1 + largest[areas[largest] >= min(_LEAST_PIECE * winners.size, int(areas.max()))]
         nearest = pieces[*ndimage.distance_transform_edt(~np.isin(pieces, large), return_indices=True)[1]]
         for piece in large:
             owners.append(owner)

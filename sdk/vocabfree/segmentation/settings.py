@@ -1,7 +1,7 @@
 """A segmenter's settings."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from PIL import Image
 from pydantic import InstanceOf
@@ -9,7 +9,7 @@ from pydantic import InstanceOf
 from vocabfree.arrays import Floats
 from vocabfree.settings import Settings
 
-MethodName: TypeAlias = Literal["default", "densecased", "sam", "candidates"]
+type MethodName = Literal["default", "densecased", "sam", "candidates"]
 
 
 @runtime_checkable

@@ -80,7 +80,8 @@ def vocabulary_of(standing: Sequence[RegionClass], views: Candidates, excluded: 
     classes = {each.name: each for each in standing}
     owners = {phrase: each.name for each in standing for phrase in each.appearances} | {name: name for name in classes}
     taught = []
-    for view, column in np.argwhere(views.masses >= _LEAST_MASS if standing else views.shares >= _LEAST_SHARE_UNBANKED):
+    is_proposed = views.masses >= _LEAST_MASS if standing else views.shares >= _LEAST_SHARE_UNBANKED
+    for view, column in np.argwhere(is_proposed).tolist():
         name, concept, origin = views.names[view, column], views.concepts[view, column], views.origins[view, column]
         is_label = bool(origin and origin.is_label)
         if not (is_label or concept < 0 or _is_object(concept)):

@@ -8,13 +8,13 @@ import json
 import uuid
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 from vocabfree.arrays import Floats
 from vocabfree.arrays import VectorSpace as VectorSpace
 from vocabfree.errors import ReadOnlyStoreError
 
-Kind: TypeAlias = Literal[
+type Kind = Literal[
     "captions", "examples", "names", "memories", "corrections", "pins", "revisions", "images", "digests", "labels"
 ]
 SEARCHED_KINDS: frozenset[Kind] = frozenset({"captions", "examples", "memories", "corrections", "images"})

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from vocabfree.taxonomy.bank import load_bank
 from vocabfree.taxonomy.concepts import fill
 from vocabfree.taxonomy.vectors import name_cache
 
-Kind: TypeAlias = Literal["synonyms", "attributes", "subclasses", "superclasses", "scenes", "captions"]
+type Kind = Literal["synonyms", "attributes", "subclasses", "superclasses", "scenes", "captions"]
 
 TEMPLATES = ("a photo of a {}", "there is a {} in the scene")
 

@@ -98,7 +98,8 @@ class Finder:
         background = dict.fromkeys(taxonomy.background, 1 / len(taxonomy.background))
         self._scorer = RatioScorer(encoder, profile, [*mixtures, background], bank.of)
         sizes = Counter(map(self._family, range(len(taxonomy))))
-        self._priors = np.array([self._prior(each) + _BREADTH * np.log(sizes[each]) for each in self._families])
+        priors = [self._prior(each) + _BREADTH * np.log(sizes[each]) for each in self._families]
+        self._priors = np.array(priors, np.float32)
         self._things = np.flatnonzero([self._prior(each) == profile.unasked_prior for each in self._families])
 
     def doubt(self, whole: ImageVectors) -> Floats:

@@ -44,7 +44,9 @@ class GivenLabels:
         realms = [broader[-1] if broader else "" for broader in self.relations.broader]
         logits = unless_printed(logits, self.prepared.vectors, realms, vectors.pooled[0], self.bank, self.profile)
         if by_key := {label_key(label): logit for label, logit in taught.items()}:
-            logits = np.maximum(logits, [by_key.get(label_key(label), -np.inf) for label in self.labels])
+            logits = np.maximum(
+                logits, np.array([by_key.get(label_key(label), -np.inf) for label in self.labels], np.float32)
+            )
         return self.chosen(logits, merge, excluded)
 
     def chosen(self, logits: Floats, merge: bool, excluded: Collection[str]) -> Tagging:

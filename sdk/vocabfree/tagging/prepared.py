@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
@@ -21,8 +21,8 @@ from vocabfree.tagging.fitting import Corrections, no_corrections
 from vocabfree.tagging.relations import Relations
 from vocabfree.taxonomy.concepts import load_taxonomy
 
-Method: TypeAlias = Literal["default", "rcnn"]
-Integration: TypeAlias = Literal["mean", "eigenvector", "reconstruction", "tokens"]
+type Method = Literal["default", "rcnn"]
+type Integration = Literal["mean", "eigenvector", "reconstruction", "tokens"]
 
 _CHUNK = 64
 

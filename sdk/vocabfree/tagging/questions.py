@@ -7,13 +7,13 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NamedTuple, Protocol, TypeAlias, get_args, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, get_args, runtime_checkable
 
 from vocabfree.runtime.cache import cached_folder
 from vocabfree.tables import NOT_TEXT
 
-Topic: TypeAlias = Literal["attributes", "subclasses", "superclasses", "scenes"]
-TOPICS: tuple[Topic, ...] = get_args(Topic)
+type Topic = Literal["attributes", "subclasses", "superclasses", "scenes"]
+TOPICS: tuple[Topic, ...] = get_args(Topic.__value__)
 
 _ATTEMPTS = 2
 _LONGEST_ITEM = 12  # words

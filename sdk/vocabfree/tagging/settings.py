@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StrictInt
 
@@ -15,8 +15,6 @@ from vocabfree.tagging.given import GivenLabels, given_labels
 from vocabfree.tagging.label_captions import with_captions
 from vocabfree.tagging.prepared import Integration, Method, Prepared, prepare, summarise
 from vocabfree.tagging.questions import TOPICS, LanguageModel
-
-R = TypeVar("R")
 
 GRIDS = (2, 3)  # of the paper's method, and of heat maps
 
@@ -45,7 +43,7 @@ class TaggerSettings(Settings):
     def kinds(self) -> frozenset[Kind]:
         if self.describe is not None:
             return frozenset(self.describe)
-        return frozenset(get_args(Kind)) if self.llm or self.method == "rcnn" else _OFFLINE_KINDS
+        return frozenset(get_args(Kind.__value__)) if self.llm or self.method == "rcnn" else _OFFLINE_KINDS
 
 
 async def prepare_labels(namer: Namer, settings: TaggerSettings) -> GivenLabels:
@@ -70,7 +68,7 @@ async def ready(namer: Namer, settings: TaggerSettings, prepared: Prepared) -> G
     return await _shared(given_labels, namer.engine.encoder, namer.profile, settings.labels, prepared, *how)
 
 
-async def _shared(make: Callable[..., R], *args: Hashable) -> R:
+async def _shared[R](make: Callable[..., R], *args: Hashable) -> R:
     """Made once for all the taggers that ask, so that opening one for each request costs nothing."""
     result: R = await in_thread("loading", _maker(make, *args))
     return result

@@ -112,4 +112,5 @@ def _rows_by_concept(owners: Indices, is_unusual: Indices) -> Indices:
     counts = np.bincount(owners)[:, None]
     places = np.arange(counts.max())
     starts: Indices = np.cumsum(counts, axis=0) - counts
-    return np.take(np.lexsort((is_unusual, owners)), starts + np.where(places < counts, places, 0))
+    rows: Indices = np.lexsort((is_unusual, owners))[starts + np.where(places < counts, places, 0)]
+    return rows

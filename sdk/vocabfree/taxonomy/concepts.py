@@ -4,18 +4,19 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from vocabfree.arrays import Flags, Indices, Objects
-from vocabfree.runtime.process import cached_property, once_per_process
+from vocabfree.runtime.process import once_per_process
 
-Kind: TypeAlias = Literal["thing", "stuff", "part", "scene", "medium"]
-Ensemble: TypeAlias = dict[str, float]  # prompts with weights; their vectors' weighted mean stands for a name
+type Kind = Literal["thing", "stuff", "part", "scene", "medium"]
+type Ensemble = dict[str, float]  # prompts with weights; their vectors' weighted mean stands for a name
 
-KINDS: tuple[Kind, ...] = get_args(Kind)
+KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
 DATA = Path(__file__).parent / "data"
 NO_SUBJECT = "no subject"  # the realm of blank and noise images
 # The realms whose members are parts when they lie on a thing of these other realms.

@@ -112,4 +112,4 @@ def _answers(taught: Lesson, profile: Profile) -> tuple[NDArray[np.float64], Fla
 def _weights(taught: Lesson) -> NDArray[np.float64]:
     """So that every lesson has the prior's odds, and one of few known images counts for little."""
     known, unknown = taught.is_known.sum(), (~taught.is_known).sum()
-    return np.where(taught.is_known, 1, _UNKNOWN_ODDS * known / max(unknown, 1))
+    return np.where(taught.is_known, 1, _UNKNOWN_ODDS * known / max(int(unknown), 1))

@@ -1,7 +1,7 @@
 """Fitting the numbers that name whole images."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
@@ -19,7 +19,6 @@ from vocabfree.evaluation.similarity import SentenceSimilarity, plain
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.collection import Member, name_collection
 from vocabfree.pipeline.namer import Namer
-from vocabfree.runtime.process import cached_property
 from vocabfree.scoring.decision import choose, confidence, confidence_inputs
 from vocabfree.taxonomy.bank import Bank
 from vocabfree.taxonomy.concepts import load_taxonomy, name_key

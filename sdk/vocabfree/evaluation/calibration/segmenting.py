@@ -1,6 +1,7 @@
 """Fitting the numbers that segment images. Masks are compared at the size of the grid of cells."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -16,7 +17,6 @@ from vocabfree.evaluation.similarity import SentenceSimilarity, exact_similarity
 from vocabfree.models.profile import Profile
 from vocabfree.pipeline.dense import Cells, cells_of
 from vocabfree.pipeline.engine import EncodedImage
-from vocabfree.runtime.process import cached_property
 from vocabfree.segmentation.default import DefaultMethod
 from vocabfree.segmentation.segmenter import Segmenter
 

@@ -82,7 +82,7 @@ class TaggingSamples(Samples):
             """The likeliest numbers choose a few tags too few, in one pass and with snippets alike."""
             chosen = evidence >= trial.even_evidence + trial.chance_evidence * chance
             return fmean(
-                200 * (chosen & truth)[part].sum() / max((chosen[part].sum() + truth[part].sum()), 1)
+                200 * (chosen & truth)[part].sum() / max(int(chosen[part].sum() + truth[part].sum()), 1)
                 for part in (chance > 0, chance == 0)
             )
 
