@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from PIL import Image
 
+import processes
 from images.pictures import distance, pixels, saved, scene
 from vocabfree.errors import ImageError
 from vocabfree.images.decode import decode
-from vocabfree.images.sharing import budget, lock_for
+from vocabfree.images.sharing import budget
 
 SHARE = 96 * 64 * 16
 
@@ -54,12 +55,19 @@ def test_one_object_can_go_to_many_threads(wrap):
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_does_not_wait_for_its_parents_decodes():
-    picture = scene()
-    with lock_for(picture), budget.reserve(budget.capacity):
-        child = multiprocessing.get_context("fork").Process(target=pixels, args=[picture])
-        child.start()
-    child.join(30)
-    child.kill()
-    assert child.exitcode == 0
+    """In a new process, because a fork crashes in one that has run Ray."""
+    code = """
+        import multiprocessing
+        from images.pictures import pixels, scene
+        from vocabfree.images.sharing import budget, lock_for
+
+        picture = scene()
+        with lock_for(picture), budget.reserve(budget.capacity):
+            child = multiprocessing.get_context("fork").Process(target=pixels, args=[picture])
+            child.start()
+        child.join(30)
+        child.kill()
+        print(child.exitcode)
+    """
+    assert processes.run(code) == 0

@@ -84,6 +84,11 @@ async def test_a_folder_of_other_files_is_refused_and_left_alone(tmp_path, name)
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [(name, b"mine" * 100)]
 
 
+async def test_a_store_that_cannot_be_looked_at_does_not_pass_for_an_empty_one(tmp_path):
+    with pytest.raises(StoreError, match="too long"):  # root may read anything, so this stands in for a forbidden one
+        await FolderStore(tmp_path / ("r" * 300)).counts(CAPTIONS)
+
+
 async def test_a_file_and_a_foreign_database_are_refused(tmp_path):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as connection:
         connection.execute("CREATE TABLE orders (id)")

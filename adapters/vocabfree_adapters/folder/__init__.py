@@ -1,6 +1,5 @@
 """A store in a folder: SQLite holds the records, and FAISS indexes are derived from them."""
 
-import os
 from pathlib import Path
 
 from vocabfree.stores.protocol import Store
@@ -14,6 +13,5 @@ __all__ = ["FolderStore", "open_folder"]
 def open_folder(location: str) -> Store:
     """The store at a path: a clip-retrieval index if one is there, otherwise a `FolderStore`. Writes nothing."""
     path = Path(location).expanduser()
-    # `os.path.exists` does not raise for a folder that may not be read, which the store then reports.
-    found = {name for name in (*INDEX_NAMES, DATABASE) if os.path.exists(path / name)}  # noqa: PTH110
+    found = {name for name in (*INDEX_NAMES, DATABASE) if (path / name).exists()}
     return ClipRetrievalStore(path) if found and DATABASE not in found else FolderStore(path)

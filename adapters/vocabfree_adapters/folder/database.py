@@ -12,6 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from vocabfree.errors import ReadOnlyStoreError, StoreError
+from vocabfree.runtime.files import is_there
 from vocabfree.stores.protocol import VectorSpace
 from vocabfree_adapters.folder import layout
 from vocabfree_adapters.folder.forking import GATE
@@ -49,7 +50,7 @@ class Database:
 
     def exists(self) -> bool:
         """Whether the store has been made. Raises if something else is in its place."""
-        if self._file.exists():
+        if is_there(self._file):
             return True
         layout.refuse_foreign(self.folder)
         return False

@@ -18,6 +18,7 @@ from qdrant_client.common.client_exceptions import QdrantException, ResourceExha
 from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedResponse
 
 from vocabfree.errors import IncompatibleStoreError, ReadOnlyStoreError, StoreError, VocabfreeError
+from vocabfree.runtime.files import is_there
 from vocabfree_adapters.qdrant.settings import LOCAL_COLLECTION, Server, Settings
 
 _FIRST_PAUSE_SECONDS = 0.25
@@ -92,7 +93,7 @@ class Connection:
             return False
         meta = self._target / "meta.json"
         try:
-            entries = self._target.iterdir() if self._target.exists() else ()
+            entries = self._target.iterdir() if is_there(self._target) else ()
             visible = [entry for entry in entries if not entry.name.startswith(".")]
             if visible == [meta] and not meta.stat().st_size:
                 visible.pop().unlink()  # The client was killed while making the folder.

@@ -7,6 +7,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Protocol
 
+from vocabfree.runtime.files import is_there
+
 if TYPE_CHECKING:
     from PIL import Image
 
@@ -67,7 +69,7 @@ def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
     yielded themselves, so that decoding reports each as one failure and the other images go on.
     """
     for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
-        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where permission is lacking
+        if path.is_dir():
             yield from map(Path, walk_images(str(path)))
         else:
             yield path
@@ -104,10 +106,10 @@ def _walk(folder: str, visited: set[str]) -> Iterator[str]:
         )
     for entry in entries:
         try:
-            kind = Path(entry) if entry.is_symlink() else entry  # a `Path` takes a loop of links for a broken one
-            if kind.is_dir():
+            is_broken = entry.is_symlink() and not is_there(entry)
+            if not is_broken and entry.is_dir():
                 yield from _walk(entry.path, visited)
-            elif _extension(entry.name) in EXTENSIONS and (kind.is_file() or not Path(entry).exists()):
+            elif _extension(entry.name) in EXTENSIONS and (is_broken or entry.is_file()):
                 yield entry.path
         except OSError:
             yield entry.path

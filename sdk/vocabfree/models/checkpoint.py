@@ -54,7 +54,7 @@ def locate(model: str) -> Checkpoint:
     """`model` is a folder, a Hugging Face repository, or open_clip's `architecture:tag`."""
     location = re.sub("^(hf-hub|local-dir):", "", model)
     folder = os.path.expanduser(location)  # noqa: PTH111 - Path raises for an unknown user, or a name that is too long
-    if os.path.isdir(folder):  # noqa: PTH112
+    if Path(folder).is_dir():
         return _describe(model, Path(folder).absolute())
     if model.startswith("local-dir:") or location.startswith((".", "~")) or Path(location).is_absolute():
         raise ModelError(f"There is no folder {location!r}. A model's folder holds {CONFIG_FILE} and its weights.")

@@ -45,7 +45,7 @@ async def write_keywords(item: Item) -> tuple[Path, ...]:
 
 
 def _write(item: Item, task: str, lineages: list[list[str]]) -> tuple[Path, ...]:
-    if item.source is None or not os.path.isfile(item.source):  # noqa: PTH113 - Path.is_file can raise
+    if item.source is None or not Path(item.source).is_file():
         raise SettingsError(f"Cannot write keywords for {encodable(item.title)}: there is no such file to lie beside.")
     image, changed = Path(item.source), []
     for sidecar in _sidecars(image):

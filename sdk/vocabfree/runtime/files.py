@@ -1,5 +1,6 @@
 """Writing a file so that it appears whole, or stays as it was."""
 
+import errno
 import os
 import secrets
 import shutil
@@ -9,6 +10,17 @@ from pathlib import Path
 from typing import BinaryIO
 
 from vocabfree.errors import SettingsError, encodable
+
+
+def is_there(path: str | os.PathLike[str]) -> bool:
+    """Unlike `Path.exists`, it raises when it cannot tell, so that a forbidden store never passes for an empty one."""
+    try:
+        Path(path).stat()
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            return False
+        raise
+    return True
 
 
 @contextmanager
@@ -76,7 +88,7 @@ def _draft(path: Path) -> Path:
 
 
 def check_own(path: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
-    if not os.path.lexists(path):
+    if not (is_there(path) or path.is_symlink()):
         return
     if not path.is_file():
         raise FileExistsError("it is not a file")

@@ -17,7 +17,7 @@ def inner_products(queries: Floats, vectors: Floats) -> Floats:
     Their number is a setting of the whole process, and so the host application's.
     """
     if queries.ndim != 2 or len(queries) * len(vectors) > _MOST_PAIRS_UNTHREADED:
-        return queries @ vectors.T
+        return np.asarray(queries @ vectors.T)
     blocked = len(vectors) // _VECTORS * _VECTORS if len(queries) >= _FEWEST_FOR_BLOCKS else 0
     blocks = vectors[:blocked].reshape(-1, _VECTORS, vectors.shape[1]).mT
     products = np.empty((len(queries), len(vectors)), np.float32)
