@@ -28,9 +28,9 @@ def write_models(cache: Path) -> None:
     Sam2Model(Sam2Config()).save_pretrained(snapshot(SAM.repository, SAM.revision))
     OwlViTForObjectDetection(OwlViTConfig()).save_pretrained(owl := snapshot(OWL.repository, OWL.revision))
     letters = [letter + end for end in ("", "</w>") for letter in sorted(ByteLevel.alphabet())]
-    tokens = enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])
+    tokens = enumerate([*letters, "an</w>", "<|startoftext|>", "<|endoftext|>"])
     (owl / "vocab.json").write_text(json.dumps({token: at for at, token in tokens}))
-    (owl / "merges.txt").write_text("#version: 0.2\n")
+    (owl / "merges.txt").write_text("#version: 0.2\na n</w>\n")
 
 
 def _write_siglip(folder: Path) -> None:
