@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from vocabfree.arrays import Dense, Floats, Pixels, beside, library_of, on_host, unit
-from vocabfree.models.base import Encoder
+from vocabfree.models.base import Encoder, ImageVectors
 from vocabfree.models.dino import Dino
 from vocabfree.models.matmul import matmul
 from vocabfree.pipeline.views import Box, Size, cut_boxes
@@ -25,6 +25,7 @@ _PLAIN_WIDTH = 4  # the same, for plainness and the deviation of the grey levels
 _PIXELS_A_CELL = 8
 _AGREEMENT_WEIGHT = 3
 _MIXES = 2
+_GIST = 0.5  # the share of a patch's likeness to its whole view that is taken away
 
 
 class Cells(NamedTuple):
@@ -68,6 +69,13 @@ def load_guide(encoder: Encoder) -> Dino:
     """DINOv2, once the encoder has shown that it has patch vectors for it to guide."""
     encoder.encode_images(np.zeros((1, *encoder.checkpoint.preprocessing.size, 3), np.uint8), patches=True)
     return Dino(GRID, encoder.device)
+
+
+def without_gist(views: ImageVectors) -> Dense:
+    """The patch vectors. Each tells of its view's subject too, which makes a thing spill onto its ground."""
+    assert views.patches is not None
+    gists = beside(views.pooled, views.patches)[:, None, None]
+    return unit(views.patches - _GIST * (views.patches * gists).sum(axis=-1, keepdims=True) * gists)
 
 
 def cells_of(picture: Image.Image, patches: Dense, encoder: Encoder) -> Cells:

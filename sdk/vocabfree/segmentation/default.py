@@ -7,7 +7,7 @@ from PIL import Image
 
 from vocabfree.arrays import Floats
 from vocabfree.errors import ModelError
-from vocabfree.pipeline.dense import VIEWS, Cells, cells_of, cut_views, load_guide
+from vocabfree.pipeline.dense import VIEWS, Cells, cells_of, cut_views, load_guide, without_gist
 from vocabfree.pipeline.engine import EncodedImage, ViewPlan
 from vocabfree.pipeline.namer import Namer
 from vocabfree.pipeline.views import keeping_picture
@@ -49,8 +49,7 @@ class DefaultMethod:
             return LabelMap.of_one(NO_NAME)
 
         def regions() -> tuple[list[RegionClass], Floats]:
-            cells = cells_of(image.kept, image.vectors.patches, self.namer.engine.encoder)
-            classes, shares = self.regions(cells, vocabulary)
+            classes, shares = self.regions(self.cells(image, vocabulary), vocabulary)
             return classes, follow_edges(shares, image.kept)
 
         classes, shares = await in_thread("segmenting", regions)
@@ -61,6 +60,12 @@ class DefaultMethod:
         if granularity == "fine":
             names, shares = await name_finely(self.namer, image.kept, classes, shares)
         return LabelMap.of_shares(names, shares)
+
+    def cells(self, image: EncodedImage[Image.Image], vocabulary: Vocabulary) -> Cells:
+        """The gist stays where a taught name describes a whole view, or where the ground may have no label."""
+        needs_gist = vocabulary.taught or (self.settings.labels and not self.settings.other)
+        patches = image.vectors.patches if needs_gist else without_gist(image.vectors)
+        return cells_of(image.kept, patches, self.namer.engine.encoder)
 
     def regions(self, cells: Cells, vocabulary: Vocabulary) -> tuple[list[RegionClass], Floats]:
         """The classes that have a region, and (classes, rows, columns): each cell's shares in them."""

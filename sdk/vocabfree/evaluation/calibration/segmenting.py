@@ -15,7 +15,7 @@ from vocabfree.evaluation.datasets import SegmentationSet, read_mask, read_segme
 from vocabfree.evaluation.segmentation import SegmentationMetrics
 from vocabfree.evaluation.similarity import SentenceSimilarity, exact_similarity, plain
 from vocabfree.models.profile import Profile
-from vocabfree.pipeline.dense import Cells, cells_of
+from vocabfree.pipeline.dense import Cells
 from vocabfree.pipeline.engine import EncodedImage
 from vocabfree.segmentation.default import DefaultMethod
 from vocabfree.segmentation.segmenter import Segmenter
@@ -53,7 +53,7 @@ class SegmentingSamples(Samples):
         for each in masked.images[:_MOST_IMAGES]:
             on_step(f"Encoding {folder.name}")
             image = await method.namer.engine.encode(each.path, await method.plan())
-            cells = cells_of(image.kept, image.vectors.patches, method.namer.engine.encoder)
+            cells = method.cells(image, await method.vocabulary(image.vectors.pooled))
             truth = Image.fromarray(read_mask(each.mask_path)).resize(cells.shape[::-1], Image.Resampling.NEAREST)
             image = replace(image, vectors=image.vectors._replace(patches=None))
             samples.append(Sample(image, cells, np.asarray(truth), masked.classes))
