@@ -1,6 +1,7 @@
 """The `vocabfree` command."""
 
 import io
+import os
 import sys
 
 import typer
@@ -39,6 +40,8 @@ def main() -> None:
     """Exits with 1 if an image failed, and with 2 if the command could not do its work."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Windows redirects in a code page, which lacks most scripts.
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")  # transformers draws its own into logs too
     try:
         app()
     except VocabfreeError as error:
