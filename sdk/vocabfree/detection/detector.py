@@ -85,7 +85,8 @@ class Detector(Task[DetectorSettings, Image.Image, Detection]):
         await self._queries(namer)
         for load in (load_owl, load_sam):
             await loaded(load, namer.engine.encoder.device)
-        return ViewPlan(lambda picture: ([], _bounded(picture)), _LEAST_SIDE, views=4)
+        views = max(4, namer.engine.encoder.batch_size // 8)  # few at once on a GPU too, since each keeps up to 24 MB
+        return ViewPlan(lambda picture: ([], _bounded(picture)), _LEAST_SIDE, views)
 
     async def _finish(self, namer: Namer, encoded: list[EncodedImage[Image.Image]]) -> list[Detection]:
         return await concurrently(partial(self._result, namer), encoded)
