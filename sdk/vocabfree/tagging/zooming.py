@@ -30,7 +30,7 @@ class ZoomWeight(NamedTuple):
 
 
 FOR_LABELS = ZoomWeight(0.75, 10)
-FOR_EVERYTHING = ZoomWeight(0.55, 2)  # among thousands of names, some always fit a zoom
+FOR_EVERYTHING = ZoomWeight(0.55, 2.5)  # among thousands of names, some always fit a zoom
 
 
 def doubt_map(logits: Floats, ratios: Dense) -> Floats:
