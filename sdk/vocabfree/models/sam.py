@@ -18,7 +18,7 @@ _SIDE = 672  # at 448 the masks of small things are far worse, and 896 takes twi
 _CELLS, _PLACES_A_CELL = _SIDE // 16, 4
 _FEATURES = ("coarse", "middle", "fine")
 
-_Logits = Callable[[Pixels, Floats, Indices], Iterator[Floats]]  # of a picture, boxes, and the cells wanted for each
+type _Logits = Callable[[Pixels, Floats, Indices], Iterator[Floats]]  # of a picture, boxes, and the cells of each
 
 
 class Outline(NamedTuple):

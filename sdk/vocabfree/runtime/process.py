@@ -7,12 +7,10 @@ import threading
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, ParamSpec
+from typing import Any
 from weakref import WeakSet
 
 from vocabfree.errors import SettingsError
-
-P = ParamSpec("P")
 
 _CGROUP = Path("/sys/fs/cgroup")
 
